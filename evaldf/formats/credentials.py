@@ -1,0 +1,35 @@
+"""Keep credentials out of the settings that are stored with a run."""
+
+import json
+import re
+from collections.abc import Mapping
+
+_SECRET_NAME = (
+    r"(?:[\w-]*?(?:api[_-]?key|access[_-]?key|secret|passw(?:or)?d|credential|authorization)[\w-]*"
+    r"|(?:[\w-]*[_-])?(?:auth|access|api|hf|hub|bearer|session|refresh)[_-]?token"
+    r"|[\w-]*subscription[_-]key|token|key|auth|cookie)"
+)
+_SECRET_KEY = re.compile(_SECRET_NAME, re.IGNORECASE)
+_ASSIGNED = re.compile(rf"(?<![\w-])({_SECRET_NAME}=)[^,&\s]+", re.IGNORECASE)
+_IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]+@")
+_BEARER = re.compile(r"\b(?:Bearer\s+\S+|sk-[\w-]{16,}|hf_[A-Za-z0-9]{20,})")
+
+
+def settings_text(settings: Mapping[str, object]) -> str:
+    """`settings` as JSON text, without keys, tokens or passwords."""
+    return json.dumps(without_credentials(settings), ensure_ascii=False, default=str)
+
+
+def without_credentials(value: object) -> object:
+    """A copy of JSON-like data that leaves out secret fields and masks secrets within text."""
+    if isinstance(value, Mapping):
+        return {
+            key: without_credentials(item)
+            for key, item in value.items()
+            if not _SECRET_KEY.fullmatch(str(key))
+        }
+    if isinstance(value, list | tuple):
+        return [without_credentials(item) for item in value]
+    if isinstance(value, str):
+        return _BEARER.sub("***", _IN_ADDRESS.sub("", _ASSIGNED.sub(r"\1***", value)))
+    return None if isinstance(value, float) and value - value != 0 else value  # NaN or infinite

@@ -1,0 +1,169 @@
+"""Turn readers' rows into frames with the declared columns, and join such frames."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from evaldf.frames.schemas import SCHEMAS, WITH_METADATA
+
+Row = Mapping[str, Any]
+
+_DEFAULTS: dict[str, object] = {"trial": 1, "is_review": False, "seated": False}
+_INT64 = range(-(2**63), 2**63)
+
+
+def empty(name: str) -> pl.DataFrame:
+    """The frame `name` with no rows."""
+    return pl.DataFrame(schema=SCHEMAS[name])
+
+
+def from_rows(name: str, rows: Iterable[Row]) -> pl.DataFrame:
+    """Build the frame `name`. A row's `metadata` mapping becomes flat typed columns."""
+    rows = list(rows)
+    schema = SCHEMAS[name]
+    given = set().union(*rows)
+    if unknown := given - {*schema, "metadata"}:
+        raise KeyError(f"`{name}` has no columns {sorted(unknown)}; put them under `metadata`")
+    columns = [
+        _declared_column(column, [row.get(column) for row in rows], dtype)
+        for column, dtype in schema.items()
+        if column in given
+    ]
+    if "metadata" in given:
+        columns += metadata_columns(name, [row.get("metadata") or {} for row in rows])
+    return conform(name, pl.DataFrame(columns))
+
+
+def metadata_columns(name: str, records: Sequence[Row]) -> list[pl.Series]:
+    """A typed column for each key of `records`, named so as not to clash in the frame `name`."""
+    flat = [dict(_flatten(record)) for record in records]
+    keys = dict.fromkeys(key for record in flat for key in record)
+    taken = {*SCHEMAS[name], *keys}
+    columns = []
+    for key in keys:
+        column = key
+        while key in SCHEMAS[name] and column in taken:
+            column = f"meta_{column}"
+        taken.add(column)
+        columns.append(typed_column(column, [record.get(key) for record in flat]))
+    return columns
+
+
+def typed_column(name: str, values: Sequence[Any]) -> pl.Series:
+    """The narrowest column that keeps every value. Mixed types become text."""
+    values = [None if value != value else value for value in values]  # NaN is missing
+    present = [value for value in values if value is not None]
+    kinds = {type(value) for value in present}
+    if not kinds:
+        return pl.Series(name, values, pl.Null)
+    if kinds == {bool}:
+        return pl.Series(name, values, pl.Boolean)
+    if kinds <= {int, float} and all(type(v) is float or v in _INT64 for v in present):
+        return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
+    if kinds == {list} and not any(isinstance(x, list | dict) for v in present for x in v):
+        lists = [None if value is None else [as_text(x) for x in value] for value in values]
+        return pl.Series(name, lists, pl.List(pl.String))
+    return pl.Series(name, [as_text(value) for value in values], pl.String)
+
+
+def as_text(value: object) -> str | None:
+    """A value as text: strings as they are, anything else as JSON."""
+    if value is None:
+        return None
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    # Half a surrogate pair is legal in JSON, but not in UTF-8.
+    return value if value.isascii() else value.encode(errors="replace").decode()
+
+
+def conform(name: str, frame: pl.DataFrame) -> pl.DataFrame:
+    """Give `frame` the declared columns, in order and typed, before any metadata."""
+    schema, have = SCHEMAS[name], frame.schema
+    if not have:
+        return empty(name)
+    extra = [column for column in have if column not in schema]
+    if extra and name not in WITH_METADATA:
+        raise KeyError(f"`{name}` has no columns {extra}")
+    columns = []
+    for column, dtype in schema.items():
+        default = _DEFAULTS.get(column)
+        if column not in have:
+            columns.append(pl.repeat(default, frame.height, dtype=dtype, eager=True).alias(column))  # type: ignore[call-overload]
+            continue
+        values = frame[column] if have[column] == dtype else frame[column].cast(dtype)
+        if default is not None and values.has_nulls():
+            values = values.fill_null(default)
+        columns.append(values)
+    return pl.DataFrame([_finite(values) for values in (*columns, *map(frame.get_column, extra))])
+
+
+def concat(name: str, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Stack frames whose metadata columns differ in name or type, losing no value."""
+    filled = [frame for frame in frames if frame.height]
+    if not filled:
+        return empty(name)
+    schema = common_schema(frame.schema for frame in filled)
+    return pl.concat([widen(frame, schema) for frame in filled], how="diagonal")
+
+
+def common_schema(schemas: Iterable[Mapping[str, pl.DataType]]) -> pl.Schema:
+    """The schema that holds the values of all `schemas`."""
+    seen: dict[str, set[pl.DataType]] = {}
+    for schema in schemas:
+        for column, dtype in schema.items():
+            seen.setdefault(column, set()).add(dtype)
+    return pl.Schema({column: _common_type(dtypes) for column, dtypes in seen.items()})
+
+
+def widen(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Cast the columns that `frame` has to their types in a `common_schema`."""
+    changes = widening(frame.schema, schema)
+    return frame.with_columns(changes) if changes else frame
+
+
+def widening(have: Mapping[str, pl.DataType], schema: pl.Schema) -> list[pl.Expr]:
+    """The casts from `have` to a `common_schema`."""
+    changes = []
+    for column, dtype in have.items():
+        if dtype == (wanted := schema[column]):
+            continue
+        values = pl.col(column)
+        if isinstance(wanted, pl.List) and not isinstance(dtype, pl.List):
+            values = pl.when(values.is_not_null()).then(pl.concat_list(values.cast(pl.String)))
+        changes.append(values.cast(wanted).alias(column))
+    return changes
+
+
+def _common_type(dtypes: set[pl.DataType]) -> pl.DataType:
+    known = {dtype for dtype in dtypes if dtype != pl.Null}
+    if len(known) == 1:
+        return known.pop()
+    if any(isinstance(dtype, pl.List) for dtype in known):
+        return pl.List(pl.String)
+    if known and all(dtype.is_numeric() for dtype in known):
+        return pl.Int64() if all(dtype.is_integer() for dtype in known) else pl.Float64()
+    return pl.String()
+
+
+def _declared_column(name: str, values: list[Any], dtype: pl.DataType) -> pl.Series:
+    if dtype == pl.String:
+        return pl.Series(name, [as_text(value) for value in values], dtype)
+    if dtype == pl.Float64:
+        return pl.Series(name, [None if value is None else float(value) for value in values], dtype)
+    return pl.Series(name, values, dtype)
+
+
+def _finite(values: pl.Series) -> pl.Series:
+    if values.dtype.is_float() and not (finite := values.is_finite()).all():
+        return values.set(~finite.fill_null(True), None)
+    return values
+
+
+def _flatten(record: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}_")
+        else:
+            yield f"{prefix}{as_text(key)}", value

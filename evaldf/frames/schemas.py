@@ -1,0 +1,138 @@
+"""Every frame's columns, declared once."""
+
+from typing import Final
+
+import polars as pl
+
+STATUSES: Final = ("graded", "no_answer", "truncated", "error", "unfinished")
+SEVERITIES: Final = ("error", "warning", "info")
+
+_KEY_COLUMNS: Final[dict[str, type[pl.DataType]]] = {
+    "benchmark": pl.String,
+    "run": pl.String,
+    "model": pl.String,
+    "task_id": pl.String,
+    "trial": pl.Int64,
+}
+KEY: Final = tuple(_KEY_COLUMNS)
+"""The columns that identify an attempt: one try by one model at one task."""
+
+OUTCOMES: Final = pl.Schema(
+    {
+        **_KEY_COLUMNS,
+        "status": pl.String,
+        "source_status": pl.String,
+        "success": pl.Boolean,
+        "score": pl.Float64,
+        "answer": pl.String,
+        "cost": pl.Float64,
+        "input_tokens": pl.Int64,
+        "output_tokens": pl.Int64,
+        "seconds": pl.Float64,
+        "error": pl.String,
+        "path": pl.String,
+    }
+)
+"""A row an attempt, then its metadata. `success` is null when the attempt was never graded."""
+
+SCORES: Final = pl.Schema(
+    {
+        **_KEY_COLUMNS,
+        "judge": pl.String,
+        "rater": pl.String,
+        "criterion": pl.String,
+        "value": pl.Float64,
+        "label": pl.String,
+        "rationale": pl.String,
+        "is_review": pl.Boolean,
+    }
+)
+"""A row for one judge's mark on one criterion. The criterion `success` is an overall verdict."""
+
+COMPARISONS: Final = pl.Schema(
+    {
+        "benchmark": pl.String,
+        "run": pl.String,
+        "task_id": pl.String,
+        "trial": pl.Int64,
+        "judge": pl.String,
+        "rater": pl.String,
+        "model_a": pl.String,
+        "model_b": pl.String,
+        "score_a": pl.Float64,
+        "margin": pl.Float64,
+        "seated": pl.Boolean,
+        "length_a": pl.Float64,
+        "length_b": pl.Float64,
+        "rationale": pl.String,
+        "error": pl.String,
+        "path": pl.String,
+    }
+)
+"""A row a pairwise verdict, in file order, then its metadata. A failed one has no `score_a`."""
+
+MESSAGES: Final = pl.Schema(
+    {**_KEY_COLUMNS, "agent": pl.String, "turn": pl.Int64, "role": pl.String, "content": pl.String}
+)
+"""A row a message. `turn` counts from 1 within an attempt and agent."""
+
+TASKS: Final = pl.Schema(
+    {
+        "benchmark": pl.String,
+        "run": pl.String,
+        "task_id": pl.String,
+        "prompt": pl.String,
+        "target": pl.String,
+    }
+)
+"""A row a task, as one run posed it."""
+
+CALLS: Final = pl.Schema(
+    {
+        **_KEY_COLUMNS,
+        "role": pl.String,
+        "stage": pl.String,
+        "llm": pl.String,
+        "input_tokens": pl.Int64,
+        "output_tokens": pl.Int64,
+        "cost": pl.Float64,
+        "seconds": pl.Float64,
+        "error": pl.String,
+    }
+)
+"""A row a model call. `role` is `candidate`, `judge` or `simulator`."""
+
+RUNS: Final = pl.Schema(
+    {
+        "benchmark": pl.String,
+        "run": pl.String,
+        "model": pl.String,
+        "format": pl.String,
+        "started": pl.Datetime("us", "UTC"),
+        "status": pl.String,
+        "n_expected": pl.Int64,
+        "reported_score": pl.Float64,
+        "settings": pl.String,
+        "path": pl.String,
+    }
+)
+"""A row a run of a model, even an empty one. `settings` is JSON text without credentials."""
+
+PROBLEMS: Final = pl.Schema(
+    {"path": pl.String, "line": pl.Int64, "severity": pl.String, "message": pl.String}
+)
+"""A row for something lost (`error`), guessed or contradictory (`warning`), or noted (`info`)."""
+
+SCHEMAS: Final = {
+    "outcomes": OUTCOMES,
+    "scores": SCORES,
+    "comparisons": COMPARISONS,
+    "messages": MESSAGES,
+    "tasks": TASKS,
+    "calls": CALLS,
+    "runs": RUNS,
+    "problems": PROBLEMS,
+}
+
+WITH_METADATA: Final = frozenset({"outcomes", "comparisons"})
+"""The frames that take further columns after their declared ones."""

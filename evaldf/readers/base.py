@@ -1,0 +1,100 @@
+"""What a reader is given, and what it returns."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from evaldf.frames import build
+from evaldf.readers.file import File
+
+Severity = Literal["error", "warning", "info"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `read` that shape the frames."""
+
+    format: str | None = None
+    task_definitions: tuple[str, ...] = ()
+    benchmark: str | None = None
+    model: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    score_scale: float | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Files that are read together, such as a run's results and its samples."""
+
+    paths: tuple[str, ...]
+    format: str | None = None
+    """The reader that grouped them. A lone file has none until its content is seen."""
+    context: tuple[str, ...] = ()
+    """Files that bear on the result but belong to no one source, such as task definitions."""
+
+
+class Tables:
+    """The rows that one source gives, by frame."""
+
+    def __init__(self) -> None:
+        self._parts: dict[str, list[pl.DataFrame]] = {}
+        self._problems: list[build.Row] = []
+        self.deferred: list[tuple[tuple[str, ...], Callable[[], Iterable[Tables]]]] = []
+        self.handed_back: list[File] = []
+        """Files of a group that proved to be something else, to be detected one by one."""
+
+    def add(self, frame: str, rows: Iterable[build.Row] | pl.DataFrame) -> None:
+        """Add many rows to a frame. Absent columns are null, but for `trial`, which is 1.
+
+        A row of `outcomes` or `comparisons` may hold a mapping `metadata`.
+        """
+        if isinstance(rows, pl.DataFrame):
+            part = build.conform(frame, rows)
+        else:
+            part = build.from_rows(frame, rows)
+        self._parts.setdefault(frame, []).append(part)
+
+    def defer(self, frames: Sequence[str], load: Callable[[], Iterable["Tables"]]) -> None:
+        """Fill bulky `frames` on first use, from the batches that `load` yields.
+
+        `load` should open the files again, so that their content is not held meanwhile.
+        """
+        self.deferred.append((tuple(frames), load))
+
+    def problem(
+        self, path: str, message: str, *, line: int | None = None, severity: Severity = "warning"
+    ) -> None:
+        """Note what was lost (`error`), guessed or contradictory (`warning`), or else (`info`)."""
+        self._problems.append(
+            {"path": path, "line": line, "severity": severity, "message": message}
+        )
+
+    def frame(self, name: str) -> pl.DataFrame:
+        """The rows added to a frame so far, without deferred ones."""
+        if name == "problems" and self._problems:
+            noted, self._problems = self._problems, []
+            self.add(name, noted)
+        parts = self._parts.get(name, [])
+        if len(parts) != 1:
+            parts = self._parts[name] = [build.concat(name, parts)]
+        return parts[0]
+
+    def filled(self) -> list[str]:
+        """The names of the frames that have rows."""
+        names = {name for name, parts in self._parts.items() if any(p.height for p in parts)}
+        return sorted(names | {"problems"} if self._problems else names)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A format. `read` raises `InputError` with the cause when nothing can be made of a file."""
+
+    name: str
+    detect: Callable[[File], bool]
+    """Whether a lone file's content is of this format."""
+    read: Callable[[Sequence[File], Options], Tables]
+    """Read a lone file, or one group."""
+    group: Callable[[Sequence[str], Options], Iterable[Source]] | None = None
+    """For a format of several files: pick its groups from all the paths found, by name alone."""

@@ -1,0 +1,36 @@
+"""Recognise files that sit among results without being results."""
+
+import os
+
+from evaldf.readers.file import File
+
+_DATA_SUFFIXES = frozenset(
+    {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet", ".eval", ".sqlite"}
+)
+_TASK_KEYS = frozenset({"goal", "initial_inventory", "blueprint", "agent_count", "recipes"})
+_PROFILE_KEYS = frozenset({"model", "modes", "conversing", "embedding", "code_model", "cooldown"})
+
+
+def may_hold_data(path: str) -> bool:
+    """Whether a file met in a folder is worth opening. Plots, pages and source code are not."""
+    name = os.path.basename(path).lower().removesuffix(".gz")
+    return os.path.splitext(name)[1] in _DATA_SUFFIXES and not name.startswith("~$")
+
+
+def is_task_definitions(document: object) -> bool:
+    """Whether a JSON document is a Mindcraft task file."""
+    return isinstance(document, dict) and any(
+        isinstance(task, dict) and not _TASK_KEYS.isdisjoint(task) for task in document.values()
+    )
+
+
+def other_kind(file: File) -> str | None:
+    """What a file is, if it is a known kind of input or setting."""
+    record = file.first_record
+    if is_task_definitions(record):
+        return "a file of Mindcraft task definitions"
+    if "name" in record and not _PROFILE_KEYS.isdisjoint(record) and isinstance(file.json, dict):
+        return "a Mindcraft agent profile"
+    if "rlhf" in record or {"ideal_response", "model_responses"} <= record.keys():
+        return "a file of CogniBench problems that are yet to be graded"
+    return None

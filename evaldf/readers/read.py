@@ -1,0 +1,200 @@
+"""`read`: from paths to frames."""
+
+import math
+import sys
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
+
+import polars as pl
+
+from evaldf.errors import EvaldfWarning, InputError
+from evaldf.frames import SCHEMAS, Evals, build
+from evaldf.readers import naming
+from evaldf.readers.base import Options, Source, Tables
+from evaldf.readers.registry import format_names
+from evaldf.readers.sources import load_deferred, plan, read_source
+from evaldf.readers.walk import PathLike, as_paths, walk
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Paths: TypeAlias = PathLike | Iterable[PathLike]
+
+_QUIET_SECONDS = 0.5
+
+
+def read(
+    paths: "Paths | pl.DataFrame | pl.LazyFrame | pd.DataFrame",
+    *,
+    format: str | None = None,
+    task_definitions: Paths | None = None,
+    benchmark: str | None = None,
+    model: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    score_scale: float | None = None,
+    strict: bool = False,
+) -> Evals[pl.DataFrame]:
+    """Read whatever evaluations left on disk into tidy frames.
+
+    A bad file costs only itself: it becomes a row in `problems`, and one warning sums those up.
+
+    Args:
+        paths: Files, folders or globs, in any mix of formats. Or one table in memory.
+        format: Read every file as this format, instead of detecting it by content.
+        task_definitions: Mindcraft task files, or folders of them. Those among `paths` are
+            found without this.
+        benchmark: The benchmark's name, in place of the one in the files.
+        model: The model's name, for sources that hold one model.
+        columns: Our column names mapped to a table's own, as `{"task_id": "question"}`.
+        score_scale: The full score in the files, such as 100 for percentages.
+        strict: Raise when a file or a line cannot be read.
+
+    Raises:
+        InputError: A path does not exist, or nothing in `paths` can be read.
+    """
+    options = make_options(format, task_definitions, benchmark, model, columns, score_scale)
+    if hasattr(paths, "collect_schema") or hasattr(paths, "iloc"):
+        from evaldf.readers.table import read_frame
+
+        label = "<frame>"
+        results = [(label, read_frame(paths, options))]  # type: ignore[arg-type]
+    else:
+        wanted = as_paths(paths)  # type: ignore[arg-type]
+        label, results = ", ".join(wanted), list(_read_paths(wanted, options))
+    parts = [_Part(path, each, naming.overrides(each, path, options)) for path, each in results]
+    _settle_repeats(parts)
+    bundle = _Bundle(parts, strict)
+    problems = bundle.frame("problems")
+    if not any(set(part.tables.filled()) - {"problems"} or part.tables.deferred for part in parts):
+        raise nothing_readable(label, problems)
+    announce(problems, strict=strict)
+    return Evals(**{name: partial(bundle.frame, name) for name in SCHEMAS})
+
+
+def make_options(
+    format: str | None,
+    task_definitions: Paths | None,
+    benchmark: str | None,
+    model: str | None,
+    columns: Mapping[str, str] | None,
+    score_scale: float | None,
+) -> Options:
+    """Check the arguments of `read`."""
+    if score_scale is not None and not 0 < score_scale < math.inf:
+        raise InputError(f"`score_scale` is the full score, such as 1 or 100; got {score_scale}.")
+    definitions = tuple(walk(as_paths(task_definitions or [])).files)
+    return Options(format, definitions, benchmark, model, dict(columns or {}), score_scale)
+
+
+def nothing_readable(label: str, problems: pl.DataFrame) -> InputError:
+    """The error for paths that gave no results."""
+    tried = f"Formats tried: {format_names()}."
+    if problems.is_empty():
+        return InputError(f"{label}: no evaluation results found. {tried}")
+    first = _first(problems).rstrip(".")
+    if problems.height == 1 and first.startswith(f"{label}:"):
+        return InputError(f"{first}." if "tried" in first else f"{first}. {tried}")
+    return InputError(f"{label}: nothing could be read. {first}. {tried}")
+
+
+def announce(problems: pl.DataFrame, *, strict: bool) -> None:
+    """Sum up `problems` in one warning, or raise the first loss when `strict`."""
+    errors = problems.filter(pl.col("severity") == "error")
+    if strict and errors.height:
+        raise InputError(_first(errors))
+    if count := problems.filter(pl.col("severity") != "info").height:
+        first = _first(errors if errors.height else problems.filter(pl.col("severity") != "info"))
+        message = (
+            f"{count} problem{'s' * (count > 1)} in reading, {errors.height} with loss of data; "
+            f"see `problems`. First: {first}"
+        )
+        warnings.warn(message, EvaldfWarning, stacklevel=3)
+
+
+def with_progress(sources: Sequence[Source]) -> Iterator[Source]:
+    """Yield `sources`, with a bar on a terminal once the read proves long."""
+    started = time.monotonic()
+    for done, source in enumerate(sources):
+        if time.monotonic() - started > _QUIET_SECONDS and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import track
+
+            console = Console(stderr=True)
+            yield from track(sources[done:], "Reading", console=console, transient=True)
+            return
+        yield source
+
+
+def _first(problems: pl.DataFrame) -> str:
+    path, line, message = problems.select("path", "line", "message").row(0)
+    return f"{path}{f':{line}' if line else ''}: {message}"
+
+
+def _read_paths(paths: list[str], options: Options) -> Iterator[tuple[str, Tables]]:
+    found = walk(paths)
+    for path, cause in found.failures:
+        tables = Tables()
+        tables.problem(path, cause, severity="error")
+        yield path, tables
+    for source in with_progress(plan(found, options)):
+        for tables in read_source(source, options, named=source.paths[0] in found.named):
+            yield source.paths[0], tables
+
+
+@dataclass
+class _Part:
+    path: str
+    tables: Tables
+    renames: naming.Renames
+
+
+def _settle_repeats(parts: list[_Part]) -> None:
+    if len(parts) < 2:
+        return
+    repeats = naming.find_repeats(
+        (naming.run_keys(part.tables, part.renames) for part in parts),
+        lambda index, key: naming.fingerprint(parts[index].tables, parts[index].renames, key),
+    )
+    for repeat in repeats:
+        part = parts[repeat.source]
+        part.renames.runs[repeat.key] = repeat.new_name
+        message = repeat.describe(parts[repeat.first_source].path)
+        part.tables.problem(part.path, message, severity="warning" if repeat.new_name else "info")
+
+
+class _Bundle:
+    """Joins the sources' rows a frame at a time, running deferred loads when they are needed."""
+
+    def __init__(self, parts: list[_Part], strict: bool) -> None:
+        self._parts = parts
+        self._strict = strict
+
+    def frame(self, name: str) -> pl.DataFrame:
+        late = [frame for part in self._parts for frame in self._load(part, name)]
+        if late:
+            announce(build.concat("problems", late), strict=self._strict)
+        frames = [
+            part.renames.apply(part.tables.frame(name))
+            for part in self._parts
+            if name in part.tables.filled()
+        ]
+        frame = build.concat(name, frames)
+        if name == "tasks":
+            return frame.unique(["benchmark", "run", "task_id"], keep="first", maintain_order=True)
+        return frame.unique(maintain_order=True) if name == "problems" else frame
+
+    @staticmethod
+    def _load(part: _Part, name: str) -> Iterator[pl.DataFrame]:
+        """Run the loads that fill `name`, and yield the problems that they meet."""
+        for deferred in [each for each in part.tables.deferred if name in each[0]]:
+            batches = list(load_deferred(deferred[1], part.path))
+            part.tables.deferred.remove(deferred)
+            for batch in batches:
+                for filled in batch.filled():
+                    part.tables.add(filled, batch.frame(filled))
+                if "problems" in batch.filled():
+                    yield batch.frame("problems")

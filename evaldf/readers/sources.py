@@ -1,0 +1,94 @@
+"""Group files into sources, and read one source so that a fault in it costs only itself."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import polars as pl
+
+from evaldf.errors import EvaldfError, InputError
+from evaldf.readers.base import Options, Reader, Source, Tables
+from evaldf.readers.file import File
+from evaldf.readers.not_results import may_hold_data, other_kind
+from evaldf.readers.registry import format_names, reader_named, readers
+from evaldf.readers.walk import Found
+
+# A panic in Polars is not an `Exception`.
+_FAULTS = (Exception, pl.exceptions.PanicException)
+
+
+def plan(found: Found, options: Options) -> list[Source]:
+    """Group the files that were found by their names, without opening them."""
+    sources: list[Source] = []
+    free = found.files
+    for reader in _candidates(options):
+        if reader.group and (groups := list(reader.group(free, options))):
+            sources += groups
+            taken = {path for source in groups for path in source.paths}
+            free = [path for path in free if path not in taken]
+    sources += [Source((path,)) for path in free if path in found.named or may_hold_data(path)]
+    return sorted(sources, key=lambda source: source.paths[0])
+
+
+def read_source(source: Source, options: Options, *, named: bool = False) -> list[Tables]:
+    """Read a source: one result, and one more for each file that its reader handed back."""
+    files = [File(path) for path in source.paths]
+    if source.format is None:
+        return [_guarded(files, lambda: _read_lone(files[0], options, named))]
+    tables = _guarded(files, lambda: reader_named(source.format or "").read(files, options))
+    others = [Source((file.path,)) for file in tables.handed_back if may_hold_data(file.path)]
+    return [tables, *(each for other in others for each in read_source(other, options))]
+
+
+def load_deferred(load: Callable[[], Iterable[Tables]], path: str) -> Iterator[Tables]:
+    """The batches of a deferred load. A fault ends them with a row in `problems`."""
+    try:
+        yield from load()
+    except _FAULTS as error:
+        yield _failed(path, error)
+
+
+def _candidates(options: Options) -> Sequence[Reader]:
+    return readers() if options.format is None else [reader_named(options.format)]
+
+
+def _read_lone(file: File, options: Options, named: bool) -> Tables:
+    *specific, last = _candidates(options)
+    for reader in specific:
+        if reader.detect(file):
+            return reader.read([file], options)
+    if kind := other_kind(file):
+        tables = Tables()
+        if named:
+            tables.problem(file.path, f"is {kind}, not results", severity="info")
+        return tables
+    if options.format or last.detect(file):
+        return last.read([file], options)
+    if file.suffix in (".json", ".jsonl", ".ndjson"):
+        _ = file.json  # Raises with the cause, if the file is damaged.
+    raise InputError(f"is in no known format (tried {format_names()})")
+
+
+def _guarded(files: Sequence[File], read: Callable[[], Tables]) -> Tables:
+    try:
+        tables = read()
+    except _FAULTS as error:
+        tables = _failed(files[0].path, error)
+    handed_back = {file.path for file in tables.handed_back}
+    for file in files:
+        if file.problems and file.path not in handed_back:
+            for line, severity, message in dict.fromkeys(file.problems):
+                tables.problem(file.path, message, line=line, severity=severity)  # type: ignore[arg-type]
+        file.release()
+    return tables
+
+
+def _failed(path: str, error: BaseException) -> Tables:
+    if isinstance(error, EvaldfError):
+        cause = str(error).removeprefix(f"{path}: ")
+    elif isinstance(error, OSError) and error.strerror:
+        cause = f"cannot be read ({error.strerror})"
+    else:
+        first_line = str(error).partition("\n")[0][:200]
+        cause = f"has an unexpected shape ({type(error).__name__}: {first_line})"
+    tables = Tables()
+    tables.problem(path, cause, severity="error")
+    return tables
