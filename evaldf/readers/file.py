@@ -1,12 +1,17 @@
 """A file on disk, decoded on demand and at most once."""
 
-import gzip
-import json
 import os
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from evaldf.errors import InputError
+from evaldf.readers.decoding import compression, encodings, json_text
+from evaldf.readers.decoding.notes import Notes
+
+_T = TypeVar("_T")
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_HEAD_BYTES = 4096
 
 
 class File:
@@ -14,13 +19,15 @@ class File:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.problems: list[tuple[int | None, str, str]] = []
+        self.problems: Notes = []
         """Line, severity and message of what decoding skipped or guessed."""
+        self._decoded: dict[str, Any] = {}
 
     @property
     def name(self) -> str:
         """The file's name, without `.gz`."""
-        return os.path.basename(self.path).removesuffix(".gz")
+        name = os.path.basename(self.path)
+        return name[:-3] if name.endswith((".gz", ".GZ")) else name
 
     @property
     def stem(self) -> str:
@@ -37,43 +44,99 @@ class File:
         """The name of the folder that holds the file."""
         return os.path.basename(os.path.dirname(os.path.abspath(self.path)))
 
-    @cached_property
+    @property
+    def head(self) -> bytes:
+        """The first few thousand bytes, decompressed. Empty if the file cannot be read."""
+        return self._once("head", self._read_head)
+
+    @property
     def content(self) -> bytes:
         """The bytes, decompressed."""
-        with open(self.path, "rb") as stream:
-            content = stream.read()
-        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        return self._once("content", self._read_content)
 
-    @cached_property
+    @property
+    def utf8(self) -> bytes:
+        """The text as UTF-8, whatever it was saved in, with its own line endings."""
+        return self._once("utf8", lambda: encodings.to_utf8(self.content, self.problems))
+
+    @property
     def text(self) -> str:
-        """The text."""
-        return self.content.decode("utf-8-sig", errors="replace")
+        """The text, with plain line endings."""
+        return self._once("text", lambda: self.utf8.decode().replace("\r\n", "\n"))
 
-    @cached_property
+    @property
     def json(self) -> Any:
         """The JSON document. JSON Lines gives a list of its records."""
-        try:
-            return json.loads(self.text)
-        except ValueError as error:
-            try:
-                return [json.loads(line) for line in self.text.split("\n") if line.strip()]
-            except ValueError:
-                raise InputError(f"invalid JSON ({error})") from error
+        return self._parsed().value
 
     @property
     def records(self) -> list[tuple[int | None, Any]]:
-        """Line and value of each element of an array or of JSON Lines, or of a lone object."""
-        return [(None, r) for r in (self.json if isinstance(self.json, list) else [self.json])]
+        """Line and value of each record of JSON Lines, or of an array's elements or a lone object.
+
+        Only JSON Lines has line numbers.
+        """
+        value, lines = self._parsed()
+        if lines is not None:
+            return list(zip(lines, value, strict=True))
+        if isinstance(value, list):
+            return [(None, record) for record in value]
+        return [(1 if self.suffix in JSON_SUFFIXES[1:] else None, value)]
 
     @property
     def first_record(self) -> dict[str, Any]:
         """For detection: the top-level object, else the first in an array. Empty if not JSON."""
-        try:
-            return next((record for _, record in self.records if isinstance(record, dict)), {})
-        except InputError:
-            return {}
+        return self._once("first_record", self._find_first_record)
 
     def release(self) -> None:
         """Forget what was decoded; it is decoded again if needed."""
-        for name in ("content", "text", "json"):
-            self.__dict__.pop(name, None)
+        self._decoded.clear()
+
+    def _once(self, name: str, decode: Callable[[], _T]) -> _T:
+        """Keep a result or a failure, since every reader's `detect` asks in turn."""
+        if name not in self._decoded:
+            try:
+                self._decoded[name] = decode()
+            except InputError as error:
+                self._decoded[name] = error
+        result: _T = self._decoded[name]
+        if isinstance(result, InputError):
+            raise result
+        return result
+
+    def _parsed(self) -> json_text.Parsed:
+        return self._once("json", lambda: json_text.parse(self.content, self.problems))
+
+    def _read(self, size: int = -1) -> bytes:
+        try:
+            with open(self.path, "rb", buffering=0) as stream:
+                return stream.read(size)
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror})") from error
+
+    def _read_content(self) -> bytes:
+        content = self._read()
+        if content.startswith(compression.GZIP_MAGIC):
+            return compression.gunzip(content, self.problems)
+        return content
+
+    def _read_head(self) -> bytes:
+        try:
+            head = self._read(_HEAD_BYTES)
+        except InputError:
+            return b""
+        if head.startswith(compression.GZIP_MAGIC):
+            return compression.gunzip_start(head, _HEAD_BYTES)
+        return head
+
+    def _find_first_record(self) -> dict[str, Any]:
+        suffix = self.suffix
+        if suffix not in JSON_SUFFIXES and not encodings.opening(self.head).startswith(("{", "[")):
+            return {}
+        try:
+            if suffix in JSON_SUFFIXES[1:] and (first := json_text.first_line_record(self.content)):
+                return first
+            document = self.json
+        except InputError:
+            return {}
+        records = document if isinstance(document, list) else [document]
+        return next((record for record in records if isinstance(record, dict)), {})

@@ -1,0 +1,194 @@
+"""Decode JSON and JSON Lines: quickly when they are strict, and forgivingly when they are not."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from evaldf.errors import InputError
+from evaldf.readers.decoding.encodings import to_utf8
+from evaldf.readers.decoding.limits import check_depth, too_deep
+from evaldf.readers.decoding.notes import Notes
+
+# Repeated keys come from editing by hand, which nobody does to a large file.
+_HAND_EDITED_BYTES = 1 << 20
+_SURROGATES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
+_STRING = r'("(?:[^"\\]++|\\.)*+"?)'
+_COMMENTS = re.compile(_STRING + r"|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMAS = re.compile(_STRING + r"|,(?=\s*+[\]}])", re.DOTALL)
+_SPACE = re.compile(r"\s*")
+
+_strict = msgspec.json.Decoder().decode
+_lenient = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+
+
+class Parsed(NamedTuple):
+    """A document, or the records of JSON Lines with the line of each."""
+
+    value: Any
+    lines: Sequence[int] | None = None
+
+
+def decode_json(content: bytes) -> Any:
+    """Decode one JSON document, in any encoding. Bare `NaN` and `Infinity` become `None`.
+
+    Raises:
+        InputError: With the cause alone, if the content is not JSON or nests too deeply.
+    """
+    return parse(content, [], lines=False).value
+
+
+def parse(content: bytes, notes: Notes, *, lines: bool = True) -> Parsed:
+    """Decode a document or, if `lines`, JSON Lines, where a bad line costs only itself."""
+    try:
+        try:
+            parsed = Parsed(_strict(content))
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            content = to_utf8(content, notes)
+            parsed = _parse_text(content, notes, lines)
+        check_depth(parsed.value)
+        if lines and len(content) <= _HAND_EDITED_BYTES:
+            _note_repeated_keys(content, parsed, notes)
+    except RecursionError:
+        raise too_deep() from None
+    return parsed
+
+
+def first_line_record(content: bytes) -> dict[str, Any] | None:
+    """The object on the first line, if that line is a strict one."""
+    end = content.find(b"\n")
+    try:
+        record = _strict(content[:end]) if end > 0 else None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def _parse_text(content: bytes, notes: Notes, lines: bool) -> Parsed:
+    if lines and (parsed := _parse_lines(content, notes)):
+        return parsed
+    try:
+        return Parsed(_decode(content))
+    except ValueError as error:
+        cause = _cause(error)
+    text = _TRAILING_COMMAS.sub(r"\1", _COMMENTS.sub(_keep_strings_and_lines, content.decode()))
+    try:
+        parsed = _parse_sequence(_mend_surrogates(text))
+    except ValueError:
+        raise InputError(cause) from None
+    if len(parsed.value) == 1:
+        return Parsed(parsed.value[0])
+    if lines and parsed.value and all(isinstance(value, dict) for value in parsed.value):
+        return parsed
+    raise InputError(cause)
+
+
+def _parse_lines(content: bytes, notes: Notes) -> Parsed | None:
+    """Read JSON Lines, or give nothing if the content is not laid out that way."""
+    if content[:256].lstrip().startswith((b"[", b"{\n", b"{\r")):
+        return None
+    rows = content.split(b"\n" if b"\n" in content else b"\r")
+    values, numbers = [], []
+    failures: Notes = []
+    for number, row in enumerate(rows, start=1):
+        try:
+            if not row or row.isspace():
+                continue
+            found = [_strict(row)]
+        except msgspec.DecodeError:
+            try:
+                found = _parse_line(row)
+            except ValueError as error:
+                failures.append((number, "error", f"the line {_cause(error, located=False)}"))
+                continue
+        values += found
+        numbers += [number] * len(found)
+    objects = sum(isinstance(value, dict) for value in values)
+    # A document that is spread over lines has few that stand alone.
+    if len(values) + len(failures) < 2 or not objects:
+        return None
+    if objects < len(failures) and numbers[0] != 1:
+        return None
+    notes += failures
+    return Parsed(values, numbers)
+
+
+def _parse_line(row: bytes) -> list[Any]:
+    """The records on a line that is not strict: joined files leave marks, or no line break."""
+    text = row.decode().strip("\ufeff\x1a\x1e \t\r")
+    if text.startswith(("#", "//")):
+        return []
+    values: list[Any] = _parse_sequence(_mend_surrogates(text.removesuffix(","))).value
+    if not all(isinstance(value, dict) for value in values):
+        raise ValueError("expected an object")
+    return values
+
+
+def _parse_sequence(text: str) -> Parsed:
+    """Documents that follow one another, as `jq` prints them."""
+    values, numbers = [], []
+    line, counted, end = 1, 0, 0
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        value, end = _lenient.raw_decode(text, start)
+        line, counted = line + text.count("\n", counted, start), start
+        values.append(value)
+        numbers.append(line)
+    return Parsed(values, numbers)
+
+
+def _decode(content: bytes) -> Any:
+    try:
+        return _strict(content)
+    except msgspec.DecodeError:
+        return _lenient.decode(_mend_surrogates(content.decode()))
+
+
+def _mend_surrogates(text: str) -> str:
+    """Replace half of a surrogate pair, which cutting a string in JavaScript leaves behind."""
+    if "\\ud" not in text and "\\uD" not in text:
+        return text
+    return _SURROGATES.sub(lambda match: "\\ufffd" if match[1] else match[0], text)
+
+
+def _keep_strings_and_lines(match: re.Match[str]) -> str:
+    return match[1] or "\n" * match[0].count("\n")
+
+
+def _cause(error: ValueError, *, located: bool = True) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return f"is invalid JSON ({str(error).partition(':')[0]})"
+    rest = error.doc[error.pos :].strip("\0 \t\r\n")
+    cut_token = len(rest) < 6 and not any(closer in rest for closer in "]}")
+    if error.pos and error.msg != "Extra data" and (cut_token or "Unterminated" in error.msg):
+        return "is truncated: invalid JSON that ends in the middle of a value"
+    line = f"line {error.lineno}, " if located else ""
+    return f"is invalid JSON ({error.msg.removesuffix(' at')} at {line}column {error.colno})"
+
+
+def _note_repeated_keys(content: bytes, parsed: Parsed, notes: Notes) -> None:
+    # Each key has a colon, so a lost key shows as a colon that does not come back.
+    if content.count(b":") <= msgspec.json.encode(parsed.value).count(b":"):
+        return
+    repeated: dict[str, None] = {}
+
+    def collect(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        kept = dict(pairs)
+        if len(kept) < len(pairs):
+            counts = Counter(key for key, _ in pairs)
+            repeated.update({k: None for k, v in pairs if counts[k] > 1 and v != kept[k]})
+        return kept
+
+    decoder = json.JSONDecoder(object_pairs_hook=collect, parse_constant=str, strict=False)
+    rows = content.split(b"\n") if parsed.lines else [content]
+    for number, row in enumerate(rows, start=1):
+        try:
+            decoder.decode(row.decode())
+        except ValueError:
+            continue
+        for key in repeated:
+            message = f"repeats the key {key!r} with another value; the last one is used"
+            notes.append((number if parsed.lines else None, "warning", message))
+        repeated.clear()
