@@ -1,0 +1,235 @@
+"""The rows that a CogniBench run gives to each frame."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from evaldf.formats.cognibench import records, rubric
+from evaldf.formats.cognibench.records import Judgement, Record
+from evaldf.formats.credentials import settings_text
+from evaldf.frames.build import as_text
+from evaldf.readers.base import Tables
+from evaldf.readers.cognibench.grouping import FORMAT
+from evaldf.readers.cognibench.runs import Evaluation, Run
+
+BENCHMARK = "cognibench"
+
+_UNKNOWN_MODEL = "unknown"
+_SETTINGS = ("judge_llm_model", "judge_prompt_template_path", "judge_prompt_template_version")
+_DERIVED = {
+    "reply": "recovered from the judge's raw reply, on whatever criteria it has, since the stored "
+    "parsing failed",
+    "marks": "worked out from the stored marks by the default rules, since none was stored",
+}
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    key: Record
+    evaluation: Evaluation
+    judged: Judgement
+    review: Judgement | None
+
+
+class _CriterionNames:
+    """One name in snake case for each criterion, however its judges spelled it."""
+
+    def __init__(self) -> None:
+        self._names = {"success": "rubric_success"}  # `success` is the overall verdict's.
+        for criterion in rubric.CRITERIA:
+            self(criterion)
+
+    def __call__(self, spelling: str) -> str:
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_-]+", "_", spelling.strip())
+        return self._names.setdefault(rubric.match_key(spelling), words.lower())
+
+
+def add_run(run: Run, tables: Tables) -> None:
+    """Add a run's rows."""
+    attempts = list(_attempts(run))
+    names = _CriterionNames()
+    tables.add("outcomes", map(_outcome, attempts))
+    tables.add("scores", (row for attempt in attempts for row in _scores(attempt, names)))
+    tables.add("messages", (row for attempt in attempts for row in _messages(attempt)))
+    tables.add("tasks", {attempt.key["task_id"]: _task(attempt) for attempt in attempts}.values())
+    tables.add("runs", _runs(run, attempts))
+    _note_guesses(run, attempts, tables)
+
+
+def _attempts(run: Run) -> Iterator[_Attempt]:
+    trials: Counter[tuple[str, str]] = Counter()
+    for number, evaluation in enumerate(run.evaluations.values(), start=1):
+        record = evaluation.record
+        model = as_text(record.get("model_id")) or _UNKNOWN_MODEL
+        task = as_text(record.get("task_id")) or str(number)
+        trials[model, task] += 1
+        key = {"benchmark": BENCHMARK, "run": run.name, "model": model, "task_id": task}
+        key_and_trial = {**key, "trial": trials[model, task]}
+        yield _Attempt(
+            key_and_trial, evaluation, records.judgement(record), records.review_of(record)
+        )
+
+
+def _outcome(attempt: _Attempt) -> Record:
+    record = attempt.evaluation.record
+    verdict = (attempt.review and attempt.review.verdict) or attempt.judged.verdict
+    ours = {
+        "evaluation_id": record.get("evaluation_id"),
+        "needs_review": records.awaits_review(record),
+        "review_status": record.get("human_review_status"),
+        "final_answer_verified": None
+        if _had_no_gold(record)
+        else record.get("final_answer_verified"),
+        **{name: record[name] for name in ("response_id", "ideal_response_id") if record.get(name)},
+    }
+    theirs = {
+        f"meta_{name}" if name in ours else name: value
+        for name, value in _metadata(attempt.evaluation).items()
+    }
+    return {
+        **attempt.key,
+        "status": "graded" if verdict else "error",
+        "source_status": verdict,
+        "success": verdict == "Pass" if verdict else None,
+        "score": rubric.VERDICT_VALUES.get(verdict or ""),
+        "answer": records.final_answer(record.get("structured_model_response")),
+        "error": None if verdict else record.get("parsing_error") or "the judge gave no verdict",
+        "path": attempt.evaluation.path,
+        "metadata": {**theirs, **ours},
+    }
+
+
+def _metadata(evaluation: Evaluation) -> Record:
+    metadata = evaluation.task.get("metadata")
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def _had_no_gold(record: Record) -> bool:
+    """The original records a mismatch when it compared an answer with a blank."""
+    return str(record.get("verification_message")).endswith("Correct: '').")
+
+
+def _scores(attempt: _Attempt, names: _CriterionNames) -> Iterator[Record]:
+    record = attempt.evaluation.record
+    judge = {**attempt.key, "judge": record.get("judge_llm_model") or "judge"}
+    yield from ({**judge, **row} for row in _marks(attempt.judged, names))
+    human = {**attempt.key, "judge": "human"}
+    yield from ({**human, **row} for row in _labels(attempt.evaluation.human, names))
+    if attempt.review:
+        reviewer = {**human, "rater": record.get("human_reviewer_id"), "is_review": True}
+        comment = record.get("human_review_comments")
+        yield from ({**reviewer, **row} for row in _marks(attempt.review, names, comment))
+
+
+def _marks(judged: Judgement, names: _CriterionNames, comment: Any = None) -> Iterator[Record]:
+    for criterion, mark in judged.marks.items():
+        label = as_text(mark["score"])
+        value = rubric.SCORE_VALUES.get(label or "")
+        yield _score(names(criterion), value, label, mark.get("justification"))
+    if judged.verdict:
+        yield _score("success", judged.verdict == "Pass", judged.verdict, comment)
+
+
+def _labels(form: Record, names: _CriterionNames) -> Iterator[Record]:
+    """A person's answers on a form. `model_failure` is their overall verdict, reversed."""
+    answers = {names(question): _yes_or_no(answer) for question, answer in form.items()}
+    answers.pop("model_id", None)
+    if isinstance(answers.get("model_failure"), bool):
+        failed, comment = answers.pop("model_failure"), answers.pop("failure_comments", None)
+        yield _score("success", not failed, "Fail" if failed else "Pass", comment)
+    for criterion, answer in answers.items():
+        if isinstance(answer, bool):
+            yield _score(criterion, answer, "Yes" if answer else "No")
+        elif isinstance(answer, int | float):
+            yield _score(criterion, answer, None)
+        elif answer:
+            yield _score(criterion, rubric.SCORE_VALUES.get(str(answer).capitalize()), answer)
+
+
+def _yes_or_no(answer: Any) -> Any:
+    word = rubric.spelled_as(answer, ("Yes", "No"))
+    return answer if word is None else word == "Yes"
+
+
+def _score(criterion: str, value: float | None, label: Any, rationale: Any = None) -> Record:
+    return {"criterion": criterion, "value": value, "label": label, "rationale": rationale}
+
+
+def _messages(attempt: _Attempt) -> Iterator[Record]:
+    evaluation = attempt.evaluation
+    texts = {
+        "system": _metadata(evaluation).get("system_prompt"),
+        "user": evaluation.task.get("prompt"),
+        "assistant": evaluation.response,
+    }
+    said = [(role, text) for role, text in texts.items() if text]
+    for turn, (role, text) in enumerate(said, start=1):
+        yield {**attempt.key, "turn": turn, "role": role, "content": text}
+
+
+def _task(attempt: _Attempt) -> Record:
+    task = attempt.evaluation.task
+    golds = (task.get("correct_answer"), task.get("final_answer"))
+    return {
+        **{name: attempt.key[name] for name in ("benchmark", "run", "task_id")},
+        "prompt": task.get("prompt"),
+        "target": next((gold for gold in golds if gold not in (None, "")), None),
+    }
+
+
+def _runs(run: Run, attempts: list[_Attempt]) -> Iterator[Record]:
+    stored = [attempt.evaluation.record for attempt in attempts]
+    settings = {name: run.summary[name] for name in run.summary if name.endswith("_model")}
+    for name in _SETTINGS:
+        if values := sorted({str(record[name]) for record in stored if record.get(name)}):
+            settings[name] = values[0] if len(values) == 1 else values
+    started = min((time for record in stored if (time := _created(record))), default=None)
+    done = Counter(attempt.key["model"] for attempt in attempts)
+    for model in dict.fromkeys([*done, *filter(None, run.expected)]) or [_UNKNOWN_MODEL]:
+        expected = run.expected.get(model)
+        finished = "completed" if expected or run.summary else None
+        yield {
+            "benchmark": BENCHMARK,
+            "run": run.name,
+            "model": model,
+            "format": FORMAT,
+            "started": started,
+            "status": "unfinished" if done[model] < (expected or 0) else finished,
+            "n_expected": expected,
+            "settings": settings_text(settings),
+            "path": run.path,
+        }
+
+
+def _created(record: Record) -> datetime | None:
+    with contextlib.suppress(ValueError, OverflowError):
+        time = datetime.fromisoformat(str(record.get("created_at")))
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    return None
+
+
+def _note_guesses(run: Run, attempts: list[_Attempt], tables: Tables) -> None:
+    def note(count: int, what: str) -> None:
+        if count:
+            tables.problem(run.path, f"{count} of {len(attempts)} {what}")
+
+    for origin, how in _DERIVED.items():
+        count = sum(attempt.judged.derived_from == origin for attempt in attempts)
+        note(count, f"verdicts were {how}")
+    stored = [attempt.evaluation.record for attempt in attempts]
+    unnamed = sum(not as_text(record.get("model_id")) for record in stored)
+    note(unnamed, f"evaluations name no model, and are filed under {_UNKNOWN_MODEL!r}")
+    ids = [as_text(record["evaluation_id"]) for record in stored if record.get("evaluation_id")]
+    note(len(ids) - len(set(ids)), "evaluations repeat an earlier one's id, and count as well")
+    note(sum(map(_had_no_gold, stored)), "answer checks had a blank correct answer, and are null")
+    expected = max(run.expected.total(), _count(run.summary.get("total_evaluations_processed")))
+    if len(attempts) < expected:
+        tables.problem(run.path, f"holds {len(attempts)} of the run's {expected} evaluations")
+
+
+def _count(value: object) -> int:
+    return value if isinstance(value, int) else 0
