@@ -141,7 +141,7 @@ def _nested(file: File, tables: Tables) -> Iterator[Evaluation]:
 def _keyed(evaluations: Iterator[Evaluation]) -> dict[tuple[object, ...], Evaluation]:
     """Key by what identifies an evaluation in any file. A repeat within one file counts."""
     seen: Counter[tuple[object, ...]] = Counter()
-    keyed = {}
+    keyed: dict[tuple[object, ...], Evaluation] = {}
     for evaluation in evaluations:
         names = ("evaluation_id", "task_id", "model_id")
         key = tuple(as_text(evaluation.record.get(name)) for name in names)
