@@ -1,7 +1,10 @@
 """Turn readers' rows into frames with the declared columns, and join such frames."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -11,6 +14,7 @@ from evaldf.frames.schemas import SCHEMAS, WITH_METADATA
 Row = Mapping[str, Any]
 
 _DEFAULTS: dict[str, object] = {"trial": 1, "is_review": False, "seated": False}
+_TEXT_TYPES = {str, type(None)}
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -34,6 +38,23 @@ def from_rows(name: str, rows: Iterable[Row]) -> pl.DataFrame:
     if "metadata" in given:
         columns += metadata_columns(name, [row.get("metadata") or {} for row in rows])
     return conform(name, pl.DataFrame(columns))
+
+
+def from_tuples(
+    name: str, columns: Sequence[str], rows: Sequence[tuple[Any, ...]], constants: Row
+) -> pl.DataFrame:
+    """Build declared columns of the frame `name` quickly, from values of the right types."""
+    schema = SCHEMAS[name]
+    values = zip(*rows, strict=True) if rows else [()] * len(columns)
+    return pl.DataFrame(
+        [_repeated(column, value, schema[column], len(rows)) for column, value in constants.items()]
+        + [_declared_column(c, v, schema[c]) for c, v in zip(columns, values, strict=True)]
+    )
+
+
+def nulls(name: str, dtype: pl.DataType, length: int) -> pl.Series:
+    """A column with no values."""
+    return _no_rows(name, dtype).clear(length)
 
 
 def metadata_columns(name: str, records: Sequence[Row]) -> list[pl.Series]:
@@ -86,17 +107,18 @@ def conform(name: str, frame: pl.DataFrame) -> pl.DataFrame:
     extra = [column for column in have if column not in schema]
     if extra and name not in WITH_METADATA:
         raise KeyError(f"`{name}` has no columns {extra}")
+    given = {column.name: column for column in frame.get_columns()}
     columns = []
     for column, dtype in schema.items():
         default = _DEFAULTS.get(column)
         if column not in have:
-            columns.append(pl.repeat(default, frame.height, dtype=dtype, eager=True).alias(column))  # type: ignore[call-overload]
+            columns.append(_repeated(column, default, dtype, frame.height))
             continue
-        values = frame[column] if have[column] == dtype else frame[column].cast(dtype)
+        values = given[column] if have[column] == dtype else given[column].cast(dtype)
         if default is not None and values.has_nulls():
             values = values.fill_null(default)
-        columns.append(values)
-    return pl.DataFrame([_finite(values) for values in (*columns, *map(frame.get_column, extra))])
+        columns.append(_finite(values))
+    return pl.DataFrame(columns + [_finite(given[column]) for column in extra])
 
 
 def concat(name: str, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -147,8 +169,22 @@ def _common_type(dtypes: set[pl.DataType]) -> pl.DataType:
     return pl.String()
 
 
-def _declared_column(name: str, values: list[Any], dtype: pl.DataType) -> pl.Series:
+@lru_cache(maxsize=256)
+def _no_rows(name: str, dtype: pl.DataType) -> pl.Series:
+    return pl.Series(name, [], dtype)
+
+
+def _repeated(name: str, value: Any, dtype: pl.DataType, length: int) -> pl.Series:
+    if value is None or not length:
+        return nulls(name, dtype, length)
+    return _declared_column(name, [value], dtype).new_from_index(0, length)
+
+
+def _declared_column(name: str, values: Sequence[Any], dtype: pl.DataType) -> pl.Series:
     if dtype == pl.String:
+        if set(map(type, values)) <= _TEXT_TYPES:
+            with suppress(UnicodeError):
+                return pl.Series(name, values, dtype)
         return pl.Series(name, [as_text(value) for value in values], dtype)
     if dtype == pl.Float64:
         return pl.Series(name, [None if value is None else float(value) for value in values], dtype)
@@ -156,8 +192,8 @@ def _declared_column(name: str, values: list[Any], dtype: pl.DataType) -> pl.Ser
 
 
 def _finite(values: pl.Series) -> pl.Series:
-    if values.dtype.is_float() and not (finite := values.is_finite()).all():
-        return values.set(~finite.fill_null(True), None)
+    if values.dtype.is_float() and not math.isfinite(values.sum()):
+        return values.set(~values.is_finite().fill_null(True), None)
     return values
 
 

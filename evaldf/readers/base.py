@@ -22,6 +22,8 @@ class Options:
     model: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     score_scale: float | None = None
+    context: tuple[str, ...] = ()
+    """The `context` of the group that is being read."""
 
 
 @dataclass(frozen=True)
@@ -97,4 +99,7 @@ class Reader:
     read: Callable[[Sequence[File], Options], Tables]
     """Read a lone file, or one group."""
     group: Callable[[Sequence[str], Options], Iterable[Source]] | None = None
-    """For a format of several files: pick its groups from all the paths found, by name alone."""
+    """For a format of several files: pick its groups from all the paths found, by name alone.
+
+    A path that ends in a separator is an empty folder.
+    """

@@ -7,7 +7,8 @@ from evaldf.readers.file import File
 _DATA_SUFFIXES = frozenset(
     {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet", ".eval", ".sqlite"}
 )
-_TASK_KEYS = frozenset({"goal", "initial_inventory", "blueprint", "agent_count", "recipes"})
+TASK_KEYS = frozenset({"goal", "initial_inventory", "blueprint", "agent_count", "recipes"})
+_TASK_TYPES = ("techtree", "cooking", "construction", "debug")
 _PROFILE_KEYS = frozenset({"model", "modes", "conversing", "embedding", "code_model", "cooldown"})
 
 
@@ -20,7 +21,9 @@ def may_hold_data(path: str) -> bool:
 def is_task_definitions(document: object) -> bool:
     """Whether a JSON document is a Mindcraft task file."""
     return isinstance(document, dict) and any(
-        isinstance(task, dict) and not _TASK_KEYS.isdisjoint(task) for task in document.values()
+        isinstance(task, dict)
+        and (not TASK_KEYS.isdisjoint(task) or task.get("type") in _TASK_TYPES)
+        for task in document.values()
     )
 
 

@@ -1,6 +1,8 @@
 """Group files into sources, and read one source so that a fault in it costs only itself."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -18,7 +20,7 @@ _FAULTS = (Exception, pl.exceptions.PanicException)
 def plan(found: Found, options: Options) -> list[Source]:
     """Group the files that were found by their names, without opening them."""
     sources: list[Source] = []
-    free = found.files
+    free = [*found.files, *(folder + os.sep for folder in found.empty_folders)]
     for reader in _candidates(options):
         if reader.group and (groups := list(reader.group(free, options))):
             sources += groups
@@ -33,7 +35,8 @@ def read_source(source: Source, options: Options, *, named: bool = False) -> lis
     files = [File(path) for path in source.paths]
     if source.format is None:
         return [_guarded(files, lambda: _read_lone(files[0], options, named))]
-    tables = _guarded(files, lambda: reader_named(source.format or "").read(files, options))
+    reader = reader_named(source.format)
+    tables = _guarded(files, lambda: reader.read(files, replace(options, context=source.context)))
     others = [Source((file.path,)) for file in tables.handed_back if may_hold_data(file.path)]
     return [tables, *(each for other in others for each in read_source(other, options))]
 

@@ -1,0 +1,11 @@
+"""`python -m examples [ROOT]` writes the synthetic examples under ROOT, by default the checkout."""
+
+import random
+import sys
+from pathlib import Path
+
+from examples import cognibench, eqbench, mindcraft
+
+root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent.parent
+for system in (mindcraft, eqbench, cognibench):
+    system.write(root, random.Random(7))
