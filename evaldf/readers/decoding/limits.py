@@ -25,7 +25,7 @@ def check_size(size: int) -> None:
     """Refuse content that expands to `size` bytes, if that is past the limit."""
     if size > (limit := max_bytes()):
         raise LimitError(
-            f"expands to more than the limit of {limit >> 20:,} MB (set {SIZE_VARIABLE} to raise it)"
+            f"expands past the limit of {limit >> 20:,} MB (set {SIZE_VARIABLE} to raise it)"
         )
 
 

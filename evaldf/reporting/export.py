@@ -1,0 +1,59 @@
+"""Write every frame as CSV, JSON or xlsx, in a form that `read` takes back."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evaldf.errors import InputError
+from evaldf.formats import manifest
+from evaldf.formats.atomic import replacing, write_atomically
+from evaldf.formats.spreadsheet import as_cells, write_csv, write_workbook
+from evaldf.frames import SCHEMAS, Evals
+
+
+def export_frames(
+    evals: Evals[Any], out_dir: str | os.PathLike[str], format: str = "csv"
+) -> list[Path]:
+    """Write all eight frames, empty ones included.
+
+    Args:
+        evals: The frames, eager or lazy.
+        out_dir: The folder to write to. It is made if need be.
+        format: `csv` or `json` for a file a frame and a manifest, or `xlsx` for one workbook.
+
+    Returns:
+        The paths written.
+
+    Raises:
+        InputError: The format is unknown, or the folder cannot be written to.
+    """
+    if format not in ("csv", "json", "xlsx"):
+        raise InputError(f"There is no export format {format!r}; choose csv, json or xlsx.")
+    # `problems` comes last in `SCHEMAS`, so it has what loading the other frames found.
+    frames = {name: evals[name].lazy().collect() for name in SCHEMAS}
+    try:
+        return _write(frames, Path(out_dir), format)
+    except OSError as error:
+        raise InputError(f"{out_dir}: cannot be written to ({error.strerror or error}).") from error
+
+
+def _write(frames: dict[str, pl.DataFrame], folder: Path, format: str) -> list[Path]:
+    description = manifest.describe(frames)
+    if format == "xlsx":
+        path = folder / manifest.WORKBOOK_NAME
+        write_workbook({**frames, manifest.FORMAT: pl.DataFrame({"manifest": [description]})}, path)
+        return [path]
+    paths = [folder / f"{name}.{format}" for name in frames]
+    for frame, path in zip(frames.values(), paths, strict=True):
+        (write_csv if format == "csv" else _write_json)(frame, path)
+    manifest_path = folder / manifest.manifest_name(format)
+    write_atomically(manifest_path, description + "\n")
+    return [*paths, manifest_path]
+
+
+def _write_json(frame: pl.DataFrame, path: Path) -> None:
+    columns = [each if each.dtype == manifest.TYPES["list"] else as_cells(each) for each in frame]
+    with replacing(path) as scratch:
+        pl.DataFrame(columns).write_json(scratch)
