@@ -1,0 +1,210 @@
+"""Check a caller's frame and options, and keep only what an estimate needs."""
+
+import sys
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import polars as pl
+
+from evaldf.analysis.from_pandas import from_pandas, is_pandas, pandas_columns
+from evaldf.errors import EvaldfWarning, InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Frame: TypeAlias = "pl.DataFrame | pl.LazyFrame | pd.DataFrame"
+Names: TypeAlias = str | Sequence[str] | None
+Schema: TypeAlias = Mapping[str, type[pl.DataType]]
+
+KEPT_APART = ("benchmark", "judge", "criterion")
+"""Columns whose values are unlike things, and are pooled only on request."""
+
+INTERVAL: Schema = {"ci_low": pl.Float64, "ci_high": pl.Float64}
+
+_EVERYTHING = "_everything"
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A caller's frame, with the groups and clusters that an estimate must respect.
+
+    Attributes:
+        frame: The needed columns. A list column among `keys` has a row for each element.
+        columns: The names of those columns.
+        keys: The columns that define a group; never empty.
+        cluster: The columns whose rows are not independent; empty if all rows are.
+        pool: The columns that the caller chose to pool.
+        returns: The result's columns after `keys`.
+        is_lazy: Whether the frame may be larger than memory.
+    """
+
+    frame: pl.LazyFrame
+    columns: tuple[str, ...]
+    keys: list[str]
+    cluster: list[str]
+    pool: list[str]
+    returns: Schema
+    is_lazy: bool
+
+    def present(self, *names: str) -> list[str]:
+        """Those of `names` that the frame has, each once."""
+        return [name for name in dict.fromkeys(names) if name in self.columns]
+
+    def with_columns(self, **columns: pl.Expr) -> "Rows":
+        """These rows, with further columns."""
+        names = tuple(dict.fromkeys((*self.columns, *columns)))
+        return replace(self, frame=self.frame.with_columns(**columns), columns=names)
+
+    def where(self, condition: pl.Expr) -> "Rows":
+        """The rows that meet `condition`."""
+        return replace(self, frame=self.frame.filter(condition))
+
+    def number(self, name: str) -> pl.Expr:
+        """The column `name` as Boolean or Float64, null where it is not finite."""
+        dtype, values = self.frame.collect_schema()[name], pl.col(name)
+        if dtype == pl.Boolean:
+            return values
+        if dtype in (pl.String, pl.Categorical, pl.Enum):
+            # A pandas column that mixes True with 1.0 arrives as text.
+            text = values.cast(pl.String).str.strip_chars().str.to_lowercase().replace(_TRUTHS)
+            values = text.cast(pl.Float64, strict=False)
+            self.refuse(name, values.is_null() & (text != ""), "must hold numbers")
+        elif not (dtype.is_numeric() or dtype == pl.Null):
+            raise InputError(f"`{name}` must hold numbers, but its type is {dtype}.")
+        values = values.cast(pl.Float64)
+        return pl.when(values.is_finite()).then(values)
+
+    def passes(self, name: str) -> pl.Expr:
+        """The column `name` as Boolean. Anything but true, false, 1, 0 and null is refused."""
+        values = self.number(name)
+        if self.frame.collect_schema()[name] != pl.Boolean:
+            rule = "must be true or false, or 1 or 0 (`mean_score` takes partial credit)"
+            self.refuse(name, (values != 0) & (values != 1), rule)
+        return values.cast(pl.Boolean)
+
+    def refuse(self, name: str, wrong: pl.Expr, rule: str) -> None:
+        """Raise if any row is `wrong`, quoting its value of the column `name`."""
+        found = collect(self.frame.filter(wrong).select(name).head(1))
+        if found.height:
+            raise InputError(f"`{name}` {rule}, but holds {found.item()!r}.")
+
+    def empty_result(self) -> pl.DataFrame:
+        """A result with its columns and no rows."""
+        schema = self.frame.collect_schema()
+        return self.finish(
+            pl.DataFrame(schema={**{k: schema[k] for k in self.keys}, **self.returns})
+        )
+
+    def finish(self, result: pl.DataFrame, *order: str) -> pl.DataFrame:
+        """Give `result` its promised columns, sorted by group and then by `order`."""
+        return (
+            result.sort(*self.keys, *order, nulls_last=True, maintain_order=True)
+            .select(
+                *(key for key in self.keys if key != _EVERYTHING),
+                *(pl.col(name).cast(dtype) for name, dtype in self.returns.items()),
+            )
+            .fill_nan(None)
+        )
+
+
+def prepare(
+    frame: Frame,
+    *,
+    needs: Sequence[str],
+    returns: Schema,
+    uses: Sequence[str] = (),
+    by: Names = (),
+    cluster: Names = None,
+    pool: Names = (),
+) -> Rows:
+    """Settle the groups and clusters of `frame`, which must have `needs` and may have `uses`."""
+    have = column_names(frame)
+    groups, clusters, pooled = as_names(by), as_names(cluster), as_names(pool)
+    if unknown := [name for name in pooled if name not in (*KEPT_APART, "run")]:
+        raise InputError(
+            f"`pool` takes benchmark, judge, criterion or run; got {unknown[0]!r}. "
+            "Other columns are pooled unless they are named in `by`."
+        )
+    if clusters == ["task_id"] and "task_id" not in have:
+        clusters = []
+    if missing := [name for name in (*needs, *groups, *clusters) if name not in have]:
+        raise InputError(f"The frame has no column {missing[0]!r}; it has {', '.join(have)}.")
+    apart = [name for name in KEPT_APART if name in have and name not in (*pooled, *groups)]
+    keys = [*apart, *groups]
+    if clashes := [key for key in keys if key in returns]:
+        raise InputError(f"Cannot group by {clashes[0]!r}: the result has a column of that name.")
+    wanted = dict.fromkeys((*keys, *clusters, *needs, *uses, "benchmark"))
+    columns = tuple(name for name in wanted if name in have)
+    polars = (
+        frame if isinstance(frame, pl.DataFrame | pl.LazyFrame) else from_pandas(frame, columns)
+    )
+    lazy = _tidy_labels(polars.lazy().select(columns), keys)
+    rows = Rows(lazy, columns, keys, clusters, pooled, returns, isinstance(frame, pl.LazyFrame))
+    if not keys:
+        return replace(rows.with_columns(**{_EVERYTHING: pl.lit(0)}), keys=[_EVERYTHING])
+    return rows
+
+
+def column_names(frame: Frame) -> list[str]:
+    """The columns of any frame that we take."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.collect_schema().names()
+    if is_pandas(frame):
+        return pandas_columns(frame)
+    raise InputError(
+        f"Expected a Polars or pandas frame, such as `evals.outcomes`; got {type(frame).__name__}."
+    )
+
+
+def as_names(names: Names) -> list[str]:
+    """One name, several or none, as a list without repeats."""
+    if isinstance(names, str):
+        return [names]
+    return list(dict.fromkeys(() if names is None else names))
+
+
+def collect(query: pl.LazyFrame) -> pl.DataFrame:
+    """Run `query` on the streaming engine."""
+    return query.collect(engine="streaming")
+
+
+def check_share(name: str, value: float) -> None:
+    """Refuse a level or a power that is not strictly between 0 and 1."""
+    if not 0 < value < 1:
+        raise InputError(f"`{name}` must be between 0 and 1, such as 0.95; got {value}.")
+
+
+def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    """Refuse an option that is none of `choices`."""
+    if value not in choices:
+        raise InputError(f"`{name}` must be one of {', '.join(choices)}; got {value!r}.")
+
+
+def listing(values: Iterable[object], limit: int = 8) -> str:
+    """The first few of `values`, for a message."""
+    names = sorted(str(value) for value in values if value is not None)
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more or "none"
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the caller's own line."""
+    here, frame, depth = str(Path(__file__).parent), sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(here):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, EvaldfWarning, stacklevel=depth)
+
+
+def _tidy_labels(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    """Make NaN missing, and give each distinct element of a list key a row."""
+    for name, dtype in frame.collect_schema().items():
+        if dtype.is_float():
+            frame = frame.with_columns(pl.col(name).fill_nan(None))
+        elif name in keys and isinstance(dtype, pl.List):
+            frame = frame.with_columns(pl.col(name).list.unique())
+            frame = frame.explode(name, empty_as_null=True, keep_nulls=True)
+    return frame

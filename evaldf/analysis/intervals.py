@@ -1,0 +1,130 @@
+"""Means of clustered data, and their intervals."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import polars as pl
+
+from evaldf.analysis.inputs import Rows
+from evaldf.analysis.tasks import any_null, task_columns
+
+# Few successes (or failures) say little about how alike a task's repeats are, so the design effect
+# is shrunk toward the worst case by this many events. benchmarks/coverage.py measures the result.
+_CAUTION = 0.5
+
+_ROUNDING = 1e-12
+
+
+def z_quantile(level: float) -> float:
+    """The normal multiplier of a two-sided interval."""
+    return NormalDist().inv_cdf((1 + level) / 2)
+
+
+def t_quantile(freedom: pl.Expr, level: float) -> pl.Expr:
+    """Student's multiplier of a two-sided interval, on at least one degree of freedom."""
+    from scipy.special import stdtrit
+
+    return freedom.clip(lower_bound=1).map_batches(
+        lambda values: pl.Series(stdtrit(values.to_numpy(), (1 + level) / 2), nan_to_null=True),
+        return_dtype=pl.Float64,
+    )
+
+
+def by_attempt(tasks: pl.DataFrame) -> pl.DataFrame:
+    """Weigh the tasks' totals so that every graded attempt counts alike."""
+    return tasks.with_columns(_weight="_n", _spread="_n")
+
+
+def by_task(tasks: pl.DataFrame, value: pl.Expr, draws: pl.Expr) -> pl.DataFrame:
+    """Count each graded task once, at `value`, which rests on `draws` separate observations."""
+    graded = pl.col("_n") > 0
+    return tasks.with_columns(
+        _total=pl.when(graded).then(value).otherwise(0.0),
+        _weight=graded.cast(pl.Float64),
+        _spread=pl.when(graded).then(1 / draws).otherwise(0.0),
+    )
+
+
+def clustered_mean(
+    tasks: pl.DataFrame, rows: Rows, keys: Sequence[str], *, sums: Sequence[str] = ()
+) -> pl.DataFrame:
+    """Each group's weighted mean, with the cluster-robust variance of Miller (2024).
+
+    Args:
+        tasks: A row a task, with `_weight`, `_total` (its weight times its mean) and `_spread`
+            (its squared weight over its number of observations).
+        rows: Says which tasks share a cluster.
+        keys: The columns that define a group.
+        sums: Further columns to total.
+
+    Returns:
+        A row a group: `_mean`; `_variance`, null without two clusters that differ; `_clusters`;
+        `_fewest` and `_most`, the sample's size if a cluster's observations were copies of each
+        other or were independent; and the `sums`.
+    """
+    clusters = tasks
+    if rows.cluster and rows.cluster != task_columns(rows):
+        scope = dict.fromkeys((*keys, *rows.present("benchmark"), *rows.cluster))
+        alone = pl.when(any_null(rows.cluster)).then(pl.int_range(pl.len())).alias("_row")
+        totals = pl.col("_weight", "_total", "_spread", *sums).sum()
+        clusters = tasks.group_by(*scope, alone).agg(totals)
+    weight, total, count = pl.col("_weight"), pl.col("_total"), pl.col("_clusters")
+    mean = total.sum() / weight.sum()
+    variance = pl.col("_variance") * count / (count - 1)
+    varies = (count > 1) & (pl.col("_variance").sqrt() > _ROUNDING * pl.col("_mean").abs())
+    return (
+        clusters.group_by(keys)
+        .agg(
+            *(pl.col(name).sum() for name in sums),
+            _mean=mean,
+            _variance=((total - weight * mean) ** 2).sum() / weight.sum() ** 2,
+            _clusters=(weight > 0).sum(),
+            _fewest=weight.sum() ** 2 / (weight**2).sum(),
+            _most=weight.sum() ** 2 / pl.col("_spread").sum(),
+        )
+        .with_columns(pl.col("_mean", "_fewest", "_most").fill_nan(None))
+        .with_columns(_variance=pl.when(varies).then(variance))
+    )
+
+
+def effective_size(level: float) -> pl.Expr:
+    """How many independent attempts a `clustered_mean` of rates is worth.
+
+    After Korn and Graubard (1998): the attempts over the design effect, which is raised for the
+    few degrees of freedom on which it was estimated.
+    """
+    rate, fewest, most = pl.col("_mean"), pl.col("_fewest"), pl.col("_most")
+    doubt = (t_quantile(fewest - 1, level) / t_quantile(most - 1, level)) ** 2
+    clustered = most**2 * pl.col("_variance") * doubt + _CAUTION * most / fewest
+    independent = most * rate * (1 - rate) + _CAUTION
+    return pl.max_horizontal(fewest, most * (independent / clustered).clip(upper_bound=1))
+
+
+def wilson(rate: pl.Expr, size: pl.Expr, level: float) -> dict[str, pl.Expr]:
+    """Wilson (1927) score bounds, which keep their width at a rate of 0 or 1."""
+    z = z_quantile(level)
+    centre = (size * rate + z**2 / 2) / (size + z**2)
+    radius = z * (size * rate * (1 - rate) + z**2 / 4).sqrt() / (size + z**2)
+    # Rounding must not leave the estimate outside its own interval.
+    return {
+        "ci_low": (centre - radius).clip(0, rate),
+        "ci_high": (centre + radius).clip(rate, 1),
+    }
+
+
+def rate_interval(level: float) -> dict[str, pl.Expr]:
+    """The interval of a `clustered_mean` of values between 0 and 1."""
+    return wilson(pl.col("_mean"), effective_size(level), level)
+
+
+def student(mean: pl.Expr, se: pl.Expr, freedom: pl.Expr, level: float) -> dict[str, pl.Expr]:
+    """Student's bounds."""
+    radius = se * t_quantile(freedom, level)
+    return {"ci_low": mean - radius, "ci_high": mean + radius}
+
+
+def either(
+    condition: pl.Expr, chosen: dict[str, pl.Expr], other: dict[str, pl.Expr]
+) -> dict[str, pl.Expr]:
+    """The `chosen` bounds where `condition` holds, and the `other` elsewhere."""
+    return {end: pl.when(condition).then(chosen[end]).otherwise(other[end]) for end in chosen}
