@@ -197,7 +197,7 @@ def _same_ordered(answer: Node, gold: Node) -> bool:
     if not (isinstance(answer, Ordered) and isinstance(gold, Ordered)):
         return same_value(_as_fraction(answer), _as_fraction(gold))
     kinds = {answer.kind, gold.kind}
-    if ":" in kinds:
+    if ":" in kinds and not (_may_be_a_time(answer) and _may_be_a_time(gold)):
         ours, theirs = (
             [rf"\frac{{{item}}}{{{node.items[-1]}}}" for item in node.items]
             for node in (answer, gold)
@@ -209,6 +209,11 @@ def _same_ordered(answer: Node, gold: Node) -> bool:
     if not kinds <= {"()", "[]", "matrix"} or ("matrix" not in kinds and len(gold.items) == 2):
         return False
     return _all_same(_entries(answer), _entries(gold))
+
+
+def _may_be_a_time(node: Ordered) -> bool:
+    """4:30 and 2:15 are the same ratio, but not the same time."""
+    return node.kind == ":" and bool(re.match(r"[0-5]\d\b", str(node.items[1])))
 
 
 def _as_fraction(node: Node) -> str:

@@ -22,8 +22,10 @@ class UnreadableError(ValueError):
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _REPEATING = r"(\d*)\.(\d*)\\(?:overline|bar|dot) ?\{?(\d+)\}?"
 _MIXED = r"(?<![\d.^_/])(\d+)(?: ?\\frac\{(\d+)\}\{(\d+)\}| (\d+)/(\d+))(?![\d.^])"
+# `f(2)` is a function's value, and so an unknown of its own; `x(x+1)` is a product.
+_CALL = r"f'*\([^()]*\)|[ghFGPT]'*\(\w+\)"
 _ATOM = re.compile(
-    rf"(?P<repeating>{_REPEATING})|(?P<number>{_NUMBER})|(?P<letter>{VARIABLE})|\\[a-zA-Z]+"
+    rf"(?P<repeating>{_REPEATING})|(?P<number>{_NUMBER})|(?P<letter>{_CALL}|{VARIABLE})|\\[a-zA-Z]+"
 )
 _ARGUMENT = re.compile(r"\\[a-zA-Z]+|\S")
 _EXPONENT = re.compile(r"[-+]?(?:\d+(?:\.\d+)?|\\[a-zA-Z]+|[a-zA-Z])")
@@ -52,7 +54,7 @@ def parse_expression(latex: str) -> sympy.Expr:
         raise UnreadableError(latex)
     template = _parse_template(_ATOM.sub(lift, latex))
     # Building the tree again evaluates it, which `xreplace` does only where it replaces.
-    value = template.xreplace(values).doit()
+    value = template.xreplace(values).doit().replace(_is_odd_root_of_negative, _real_root)
     if value.has(sympy.nan, sympy.zoo):
         raise UnreadableError(latex)
     return value
@@ -69,6 +71,15 @@ def _parse_template(template: str) -> sympy.Expr:
     if not isinstance(parsed, sympy.Expr):
         raise UnreadableError(template)
     return parsed
+
+
+def _is_odd_root_of_negative(part: sympy.Basic) -> bool:
+    return bool(part.is_Pow and part.base.is_negative and part.exp.is_Rational and part.exp.q % 2)
+
+
+def _real_root(power: sympy.Pow) -> sympy.Expr:
+    """At school the cube root of -8 is -2, and not SymPy's complex one."""
+    return sympy.S.NegativeOne**power.exp.p * (-power.base) ** power.exp
 
 
 def _value(atom: re.Match[str], *, is_index: bool) -> sympy.Expr:
@@ -94,8 +105,8 @@ def _explicit(latex: str) -> str:
     latex = re.sub(r"\\(sin|cos|tan|cot|sec|csc) ?\^ ?\{ ?-1 ?\}", r"\\arc\1 ", latex)
     latex = re.sub(r"\\log_ ?(?:(\d+)(?=[ (\\{a-z])|(\d|[a-z]))", r"\\log_{\1\2}", latex)
     latex = re.sub(r"\\log ?(2|10) ?\(", r"\\log_{\1}(", latex)
-    latex = re.sub(r"\{([^{}]+)\\choose([^{}]+)\}", r"\\binom{\1}{\2}", latex)
-    latex = re.sub(r"\{([^{}]+)\\over ([^{}]+)\}", r"\\frac{\1}{\2}", latex)
+    latex = re.sub(r"\{?([^{}]+)\\choose([^{}]+)\}?", r"\\binom{\1}{\2}", latex)
+    latex = re.sub(r"\{?([^{}]+)\\over ([^{}]+)\}?", r"\\frac{\1}{\2}", latex)
     latex = re.sub(rf"({_NUMBER}) ?°", r"(\1 \\cdot \\pi / 180)", latex)
     latex = re.sub(rf"({_NUMBER}) ?%", r"(\1 / 100)", latex)
     # From the right, so that `9^9^9` groups as 9^(9^9).

@@ -4,7 +4,7 @@ import re
 
 from evaldf.cognibench.verify.notation import FUNCTIONS
 
-_BOX = re.compile(r"(?:\\boxed|\\fbox|\x08oxed)(?![a-zA-Z])")
+_BOX = re.compile(r"\\(?:boxed|fbox)(?![a-zA-Z])")
 _BRACE = re.compile(r"\\.|[{}]")
 _TAG = re.compile(r"<answer>(?!.{0,2000}<answer>)(.{0,2000}?)</answer>", re.DOTALL | re.IGNORECASE)
 _MARKER = re.compile(
@@ -18,7 +18,7 @@ _BOLD = re.compile(r"(?<![\w)}*])(\*\*|__|\*)(?=[^\s*])([^\n]{1,300}?)(?<=[^\s*]
 _SENTENCE_END = re.compile(r"(?<=[^.\s]\.)(?<![ap]\.m\.)(?<!\b[A-Z]\.)(?<!\bsq\.) (?=[A-Z][a-z ])")
 _DOUBT = re.compile(
     r"\b(?:not|never|neither|nor|or|either|maybe|perhaps|possibly|between|than|least|most|except"
-    r"|unless|if|no|cannot)\b|n't\b",
+    r"|unless|if|no|cannot|could|might)\b|n't\b",
     re.IGNORECASE,
 )
 _OR_ANOTHER = re.compile(
@@ -35,12 +35,19 @@ _PROSE_WORD = re.compile(
 _PROTECTED = re.compile(r"\\(?:text\w*|mbox|mathrm)\s?\{[^{}]*\}|\$[^$\d\s][^$]*\$|\\\(.*?\\\)")
 _INTRODUCES = frozenset({"is", "are", "equals", "be", "get", "gives", "obtain"})
 _OPERATOR_WORDS = frozenset({"negative", "minus", "plus", "times", "root", "half", "twice", "over"})
+_REASON = re.compile(r",? (?:because|since|which|as)\b")
+_SECOND_THOUGHT = re.compile(r"\b(?:or|maybe|perhaps|not|wrong|could|might)\b", re.IGNORECASE)
+# What JSON makes of \\boxed, \\frac, \\times or \\right when the backslash was not doubled.
+_UNESCAPED = re.compile(r"[\b\f](?=[a-z])|\t(?=imes|ext|heta|frac)|\r(?=ight)")
 _TAIL_CHARACTERS = 4000
 
 
 def final_answer(text: str) -> str:
     """The last box, else what the text announces or emphasises, else its conclusion."""
     text = text.rpartition("</think>")[2]
+    text = _UNESCAPED.sub(
+        lambda match: repr(match[0])[1:-1].replace("x08", "b").replace("x0c", "f"), text
+    )
     if (boxed := _boxed(text)) is not None:
         return _trim(boxed)
     text = text.strip()
@@ -109,6 +116,10 @@ def _announced(text: str) -> str:
     if len(lines) > 1 and all(re.match(r"[-*•] ", line) for line in lines):
         return ", ".join(line[2:] for line in lines)
     first, *rest = _SENTENCE_END.split(lines[0])
+    if first.count("**") == 1:  # The emphasis began before the marker.
+        first = re.sub(r"\*\*(?=\.?$)", "", first)
+    if not _SECOND_THOUGHT.search(first):
+        first = _REASON.split(first)[0]
     other = _OR_ANOTHER.match(" ".join(rest + lines[1:]))
     return f"{_trim(first)} or {other[1]}" if other else first
 
@@ -119,7 +130,9 @@ def _conclusion(text: str) -> str:
         return ", ".join(line.rstrip(",") for line in lines)  # Bare values, one to a line.
     sentences = [sentence for line in lines for sentence in _SENTENCE_END.split(line)]
     # Pleasantries may follow the answer.
-    stated = [each for each in sentences if re.search(r"[\d$*\\]", each) or _DOUBT.search(each)]
+    stated = [
+        each for each in sentences if re.search(r"[\d$*\\]", each) or _SECOND_THOUGHT.search(each)
+    ]
     return (stated or sentences)[-1]
 
 

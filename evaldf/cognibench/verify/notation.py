@@ -28,8 +28,6 @@ _SIGNS = str.maketrans(
         **{"√": r"\sqrt ", "∛": r"\sqrt[3] ", "⟨": "(", "⟩": ")", "…": "...", "’": "'"},
         **{"π": r"\pi ", "α": r"\alpha ", "β": r"\beta ", "θ": r"\theta ", "λ": r"\lambda "},
         **{"ω": r"\omega ", "σ": r"\sigma ", "φ": r"\phi ", "~": " ", "\u200b": ""},
-        # What JSON makes of \frac and \boxed when their backslash was not doubled.
-        **{"\f": r"\f", "\b": r"\b"},
     }
 )
 _END = "(?![a-zA-Z])"
@@ -38,6 +36,8 @@ _RULES = [
     for pattern, replacement in (
         (r"(?<!\\)\\[,;:> ]|\\q?quad" + _END, " "),
         (r"\s+", " "),
+        (r"(?<![^ =])\\\$ ?([\d,.]*\d)$|^\$([\d,.]*\d)$", r"\1\2 dollars"),
+        (r"(?<=\d) ([apAP])\.?[mM]\b\.?", lambda match: f" {match[1].lower()}m"),
         (r"\\! ?|\\?\$|(?<!\\)\\[()\[\]]|[€£¥₹`]", ""),
         (r"\\(?:left|right)\.|\\(?:left|right|[bB]igg?[lr]?|(?:display|text)style)" + _END, ""),
         (r"\\(?:rm|bf|limits)" + _END, ""),

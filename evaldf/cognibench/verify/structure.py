@@ -39,8 +39,8 @@ _SIGN = re.compile(r"==?|<|>|\\(?:le|ge|ne|approx|in)(?![a-zA-Z])")
 _UNION = re.compile(r"\\cup(?![a-zA-Z])")
 _SUCH_THAT = re.compile(rf"({VARIABLE})(?: ?\\in ?\\mathbb\{{R\}})? ?(?:\||:|\\mid)(.*[<>\\].*)")
 _MATRIX = re.compile(
-    r"[(\[]? ?\\begin\{([pb]?matrix|smallmatrix|array)\}(?:(?<=array\})\{[^{}]*\})?"
-    r"(.*)\\end\{\1\} ?[)\]]?"
+    r"(?P<factor>[^()\[\]&+]*?)(?:\\cdot ?)?[(\[]? ?\\begin\{(?P<kind>[pb]?matrix|smallmatrix|array)\}(?:(?<=array\})\{[^{}]*\})?"
+    r"(?P<body>.*)\\end\{(?P=kind)\} ?[)\]]?"
 )
 _THOUSANDS = re.compile(r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
 _ALL_REALS = re.compile(r"\\mathbb ?\{?R\}?|(?:\\text\{)?(?i:all real(?: number)?s)\}?")
@@ -49,6 +49,8 @@ _EXCEPT = re.compile(r"\\mathbb\{R\} ?(?:\\setminus|\\backslash|-) ?\\\{([^,]*)\
 
 def parse(text: str, *, thousands: bool = True) -> Node:
     """The structure of a normalised answer. With `thousands`, `1,234` is one number."""
+    if words := re.fullmatch(r"\\text ?\{([^{}]*[\d,][^{}]*)\}", text):
+        text = words[1].strip()
     if thousands:
         text = _join_thousands(text)
     parts, separators = split(text, _LIST)
@@ -74,13 +76,12 @@ def _item(text: str) -> Node:
         return Ordered("()", (r"-\infty", r"\infty"))
     if excepted := _EXCEPT.fullmatch(text):
         return _item(rf"(-\infty, {excepted[1]}) \cup ({excepted[1]}, \infty)")
-    if (matrix := _MATRIX.fullmatch(text)) and r"\begin" not in matrix[2]:
-        return _matrix(matrix[2])
+    if (matrix := _MATRIX.fullmatch(text)) and r"\begin" not in matrix["body"]:
+        return _matrix(matrix["body"], matrix["factor"].strip())
     if text.startswith(("(", "[", "{", r"\{")) and group_end(text, 0) == len(text):
         return _bracketed(text)
     if len(terms := split(text, re.compile(":"))[0]) > 1 and all(terms):
-        # 4:30 may be a time, which is not 2:15.
-        return text if re.match(r"\d\d?:[0-5]\d\b", text) else Ordered(":", tuple(terms))
+        return Ordered(":", tuple(terms))
     return text
 
 
@@ -103,8 +104,10 @@ def _bracketed(text: str) -> Node:
     return Ordered(text[0] + text[-1], tuple(map(_item, items)))
 
 
-def _matrix(body: str) -> Ordered:
+def _matrix(body: str, factor: str) -> Ordered:
     rows = [row.split("&") for row in body.split("\\\\") if row.strip()]
+    if factor:
+        rows = [[f"({'-1' if factor == '-' else factor})({cell})" for cell in row] for row in rows]
     cells = (Ordered("matrix", tuple(map(_item, row))) for row in rows)
     return Ordered("matrix", tuple(cells))
 

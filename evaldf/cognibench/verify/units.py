@@ -45,7 +45,8 @@ def readings(text: str) -> list[Quantity]:
     if base := _BASE.fullmatch(text):
         return [Quantity(base[1], f"base {base[2]}")]
     text = re.sub(r"(?<=\d)(?:\^\{?(?:\\text\{)?)?(?:st|nd|rd|th)\b\}*", "", text)
-    text = re.sub(r"\b([ap])\.?m\b\.?", r"\1m", text, flags=re.IGNORECASE)
+    if re.search(r"\\(?:sin|cos|tan|cot|sec|csc).*°$", text):
+        return [Quantity(text)]
     for start in (
         match.start() for match in re.finditer(r"(?<=[^\s\\]) ?(?=\\text|[^\W\d]|[%°¢])", text)
     ):

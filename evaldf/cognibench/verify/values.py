@@ -56,7 +56,9 @@ def same_value(answer: str, gold: str) -> bool:
     words = without_text_commands(answer), without_text_commands(gold)
     if (chosen := _same_choice(*words)) is not None:
         return chosen
-    if all(map(looks_like_words, words)):
+    if any(map(looks_like_words, words)) and all(
+        re.fullmatch(r"[\w '-]+", w) and not re.search(r"\d", w) for w in words
+    ):
         return words[0].casefold() == words[1].casefold()
     if all(re.fullmatch("[A-Z]{3,}", word) for word in words):
         return False  # An ordering or a polygon, and no product.

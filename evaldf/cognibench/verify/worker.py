@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from fractions import Fraction
 
 from evaldf.cognibench.verify.verdict import Verification
 
@@ -48,20 +48,28 @@ def serve(parent: int) -> None:
 
 
 def _load() -> Callable[[str, str], Verification]:
-    from sympy.parsing import sympy_parser
-
     from evaldf.cognibench.verify.compare import compare_texts
 
-    # SymPy passes to `eval` any string that reaches `sympify`. None of an answer's text should,
-    # and with this door shut none can.
-    sympy_parser.eval_expr = _refuse_eval
+    _forbid_eval()
     sys.set_int_max_str_digits(0)  # The time limit does that job here.
-    compare_texts(r"\frac{\sqrt{2}}{2} (x + 1)^2", r"\frac{x^2 + 2x + 1}{\sqrt{2}}")  # Warm up.
+    # The parser and `simplify` are slow the first time, which no answer should pay for.
+    compare_texts(r"\frac{\cos(x + 1)}{\sin(x + 1)} \sqrt{2}^2", r"2 \cot(x + 1)")
     return compare_texts
 
 
-def _refuse_eval(*_: object) -> NoReturn:
-    raise ValueError("text is never run as code")
+def _forbid_eval() -> None:
+    """SymPy passes any string that reaches `sympify` to `eval`. None of an answer's text should
+    get there, and this makes sure. SymPy's own strings are only ever names and fractions.
+    """
+    import sympy
+    from sympy.parsing import sympy_parser
+
+    def parse_literal(text: str, *_: object, **__: object) -> object:
+        if text.isidentifier():
+            return sympy.Symbol(text)
+        return sympy.Rational(*Fraction(text).as_integer_ratio())
+
+    sympy_parser.parse_expr = sympy_parser.eval_expr = parse_literal
 
 
 def _watch(parent: int) -> None:
