@@ -1,0 +1,154 @@
+"""Work out what a report says, a benchmark at a time."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import polars as pl
+
+from evaldf.analysis.inputs import KEPT_APART
+from evaldf.errors import EvaldfWarning, InputError
+from evaldf.frames import KEY, SCHEMAS, Evals
+from evaldf.reporting import text
+from evaldf.reporting.content import Finding, Part, Report, Section
+from evaldf.reporting.parts.attempts import split_attempts, split_unlike
+from evaldf.reporting.parts.breakdowns import breakdowns, hardest_tasks
+from evaldf.reporting.parts.cost import cost
+from evaldf.reporting.parts.leaderboard import leaderboard
+from evaldf.reporting.parts.rubric import rubric
+from evaldf.reporting.parts.runs import endings, pooled_runs, short_runs
+from evaldf.reporting.transcripts import add_transcripts
+
+_DIGITS = 12
+"""Parallel sums differ in their last bits from run to run. Tables must not."""
+
+
+def build_report(evals: Evals[Any], by: Sequence[str], inputs: list[str]) -> Report:
+    """Analyse `evals`. A benchmark's rows are collected only while its section is made."""
+    by = _check_columns(evals, by)
+    frames = {name: evals[name].lazy() for name in ("outcomes", "comparisons", "runs")}
+    benchmarks = _distinct([frame.select("benchmark") for frame in frames.values()])
+    sections = [_section(evals, benchmark, by) for benchmark in benchmarks]
+    add_transcripts(sections, evals)
+    _warn_of_pooled_runs(sections)
+    counts = {
+        "benchmarks": len(sections),
+        "models": _count_models(frames["outcomes"], frames["comparisons"]),
+        **{name: sum(s.counts[name] for s in sections) for name in ("attempts", "verdicts")},
+    }
+    # Last, since opening transcripts can find further problems.
+    problems = evals.problems.lazy().collect()
+    tables = _tables(sections, by)
+    return Report(
+        version("evaldf"), inputs, by, sections, tables, frames["outcomes"], problems, counts
+    )
+
+
+def _check_columns(evals: Evals[Any], by: Sequence[str]) -> list[str]:
+    frames = [evals.outcomes.lazy(), evals.comparisons.lazy()]
+    filled = [frame for frame in frames if frame.head(1).collect().height] or frames
+    have = list(dict.fromkeys(name for frame in filled for name in frame.collect_schema()))
+    wanted = [name for name in dict.fromkeys(by) if name not in ("benchmark", "model")]
+    if missing := [name for name in wanted if name not in have]:
+        raise InputError(
+            f"There is no column {missing[0]!r} to group by. The columns are {', '.join(have)}."
+        )
+    return wanted
+
+
+def _section(evals: Evals[Any], benchmark: str | None, by: list[str]) -> Section:
+    def own(name: str, *bulky: str) -> pl.LazyFrame:
+        rows: pl.LazyFrame = evals[name].lazy()
+        named = (
+            pl.col("benchmark").is_null() if benchmark is None else pl.col("benchmark") == benchmark
+        )
+        return rows.filter(named).drop(column for column in bulky if column not in by)
+
+    outcomes = _without_unused(own("outcomes", "answer").collect(), "outcomes", by)
+    comparisons = _without_unused(own("comparisons", "rationale").collect(), "comparisons", by)
+    scores, runs = own("scores", "rationale").collect(), own("runs", "settings").collect()
+    leading, following, order = [], [], []
+    sets = split_attempts(outcomes, scores)
+    for attempts in sets:
+        order += attempts.standings["model"].to_list()
+        leading.append(_qualified(leaderboard(attempts, by), attempts.qualifier))
+        topics = [
+            breakdowns(attempts, by),
+            hardest_tasks(attempts, lambda: own("tasks")),
+            cost(attempts),
+            endings(attempts),
+            pooled_runs(attempts),
+        ]
+        following += [_qualified(part, attempts.qualifier) for part in topics]
+    parts = [
+        *leading,
+        *following,
+        rubric(scores, order),
+        short_runs(runs, outcomes, comparisons),
+        _overall(len(sets), len(split_unlike(comparisons))),
+    ]
+    counts = {
+        "models": _count_models(outcomes.lazy(), comparisons.lazy()),
+        "tasks": pl.concat([outcomes["task_id"], comparisons["task_id"]]).drop_nulls().n_unique(),
+        "attempts": outcomes.height,
+        "verdicts": comparisons.height,
+    }
+    return Section(benchmark, counts, parts)
+
+
+def _without_unused(frame: pl.DataFrame, name: str, by: list[str]) -> pl.DataFrame:
+    """Drop the metadata that belongs to other benchmarks."""
+    keep = {*SCHEMAS[name], *KEY, *by}
+    return frame.drop(each.name for each in frame if each.name not in keep and not each.count())
+
+
+def _qualified(part: Part, qualifier: str) -> Part:
+    if not qualifier:
+        return part
+    prefix = qualifier[0].upper() + qualifier[1:]
+    findings = [replace(each, text=f"{prefix}: {each.text}") for each in part.findings]
+    return replace(part, title=f"{part.title} ({qualifier})", findings=findings)
+
+
+def _overall(boards: int, ladders: int) -> Part:
+    if not boards + ladders:
+        return Part("", findings=[Finding("There are no results.", "headline")])
+    sentence = "Results that differ in judge or criterion are kept apart, and are not on one scale."
+    return Part("", findings=[Finding(sentence, "caveat")] * (max(boards, ladders) > 1))
+
+
+def _distinct(columns: list[pl.LazyFrame]) -> list[str | None]:
+    values = pl.concat([frame.unique() for frame in columns]).unique().collect(engine="streaming")
+    return values.to_series().sort(nulls_last=True).to_list()
+
+
+def _count_models(outcomes: pl.LazyFrame, comparisons: pl.LazyFrame) -> int:
+    seats = [comparisons.select(model=seat) for seat in ("model_a", "model_b")]
+    return sum(model is not None for model in _distinct([outcomes.select("model"), *seats]))
+
+
+def _tables(sections: list[Section], by: list[str]) -> dict[str, pl.DataFrame]:
+    """Stack each kind of result over the benchmarks."""
+    found: dict[str, list[pl.DataFrame]] = {}
+    for section in sections:
+        for part in section.parts:
+            for name, frame in part.frames.items():
+                found.setdefault(name, []).append(frame)
+    first = ["success_rates", "mean_scores", "ratings"]
+    names = [name for name in dict.fromkeys([*first, *found]) if name in found]
+    return {name: _tidy(pl.concat(found[name], how="diagonal_relaxed"), by) for name in names}
+
+
+def _tidy(frame: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+    groups = [name for name in KEPT_APART if name in frame.columns]
+    figures = pl.selectors.float() - pl.selectors.by_name(by, require_all=False)
+    ordered = frame[[*groups, *(name for name in frame.columns if name not in groups)]]
+    return ordered.with_columns(figures.round_sig_figs(_DIGITS))
+
+
+def _warn_of_pooled_runs(sections: list[Section]) -> None:
+    if pooled := [s.title for s in sections if any(part.pools_runs for part in s.parts)]:
+        message = f"Several runs of a model are pooled in {text.listing(pooled)}; see the findings."
+        warnings.warn(message, EvaldfWarning, stacklevel=5)

@@ -1,0 +1,121 @@
+"""What a report holds, apart from how any one output shows it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from evaldf.reporting import text
+from evaldf.reporting.display import Table
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A sentence computed from the data. A `caveat` limits what the results show."""
+
+    text: str
+    kind: Literal["headline", "detail", "caveat"] = "detail"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A plot that is yet to be drawn."""
+
+    name: str
+    """The function in `evaldf.reporting.plot` that draws it."""
+    frame: pl.DataFrame
+    caption: str
+    options: dict[str, str] = field(default_factory=dict)
+    on_page: bool = True
+    """False where the page already shows the same thing as a table."""
+
+
+@dataclass
+class Part:
+    """One topic of a benchmark's section, such as its leaderboard or its cost."""
+
+    title: str
+    tables: list[Table] = field(default_factory=list)
+    """Shown in every output."""
+    details: list[Table] = field(default_factory=list)
+    """Shown on the page alone."""
+    charts: list[Chart] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    frames: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """Results by the name of the CSV file and the sheet that they go into."""
+    pools_runs: bool = False
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """An attempt that went wrong. `facts` and `messages` are pairs of a heading and text."""
+
+    model: str
+    task: str
+    ending: str
+    facts: list[tuple[str, str]]
+    messages: list[tuple[str, str]]
+
+
+@dataclass
+class Section:
+    """All that is said of one benchmark."""
+
+    benchmark: str | None
+    counts: dict[str, int]
+    parts: list[Part]
+    transcripts: list[Transcript] = field(default_factory=list)
+    transcripts_title: str = ""
+    transcripts_note: str = ""
+
+    @property
+    def title(self) -> str:
+        return text.name(self.benchmark) if self.benchmark else "Unnamed benchmark"
+
+    @property
+    def scope(self) -> str:
+        """`3 models · 20 tasks · 180 attempts`."""
+        return describe_counts(self.counts)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Headlines first, and caveats last."""
+        order = ("headline", "detail", "caveat")
+        found = dict.fromkeys(finding for part in self.parts for finding in part.findings)
+        return sorted(found, key=lambda finding: order.index(finding.kind))
+
+
+@dataclass
+class Report:
+    """A whole report."""
+
+    version: str
+    inputs: list[str]
+    by: list[str]
+    sections: list[Section]
+    tables: dict[str, pl.DataFrame]
+    outcomes: pl.LazyFrame
+    problems: pl.DataFrame
+    counts: dict[str, int]
+    notes: list[str] = field(default_factory=list)
+    """What was left out of the report's files, and why."""
+
+    @property
+    def problem_counts(self) -> dict[str, int]:
+        """The number of problems of each severity."""
+        severities = self.problems["severity"]
+        return {name: int((severities == name).sum()) for name in ("error", "warning", "info")}
+
+    @property
+    def problem_line(self) -> str:
+        """How many problems there were in reading, or nothing if none needs attention."""
+        lost, doubtful = (self.problem_counts[name] for name in ("error", "warning"))
+        if not lost + doubtful:
+            return ""
+        line = f"{text.count(lost + doubtful, 'problem')} in reading"
+        return f"{line}, {lost:,} with loss of data" if lost else line
+
+
+def describe_counts(counts: dict[str, int]) -> str:
+    """Counts by plural noun, in words. Zeros are left out."""
+    return " · ".join(text.count(n, nouns[:-1]) for nouns, n in counts.items() if n)

@@ -1,0 +1,101 @@
+"""Put a report's files in place, harming no input and leaving nothing of an earlier report."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from evaldf.errors import InputError
+from evaldf.reporting import summary
+
+# A list of files may have been edited. Whatever it says, only names like ours are ever removed.
+_OUR_NAMES = re.compile(r"[a-z_]+\.(csv|html|md|xlsx|json)|plots/[a-z0-9_-]+\.png")
+
+
+def earlier_files(out: Path) -> set[str]:
+    """The files that the last report in `out` wrote."""
+    try:
+        document = json.loads((out / summary.NAME).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return set()
+    if not isinstance(document, dict) or document.get("format") != summary.FORMAT:
+        return set()
+    version, files = document.get("format_version"), document.get("files")
+    if isinstance(version, int) and version > summary.FORMAT_VERSION:
+        raise InputError(
+            f"{out / summary.NAME}: was written by a newer evaldf (format version {version}). "
+            "Upgrade evaldf, or write the report to another folder."
+        )
+    names = files if isinstance(files, list) else []
+    return {name for name in names if isinstance(name, str) and _OUR_NAMES.fullmatch(name)}
+
+
+def refuse_harm(
+    out: Path, names: Iterable[str], sources: Sequence[str], roots: Sequence[str]
+) -> None:
+    """Refuse to replace or remove an input.
+
+    Args:
+        out: The report's folder.
+        names: The files about to be written.
+        sources: The files that the frames say they came from.
+        roots: The files and folders that were read, if those are known. Otherwise any data file
+            that no report wrote may have been an input.
+    """
+    earlier = earlier_files(out)
+    at_risk = [name for name in sorted({*names, *earlier}) if (out / name).exists()]
+    if not at_risk:
+        return
+    read = {_identity(path) for path in (*sources, *roots)} - {None}
+    for name in at_risk:
+        path = out / name
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder, where the report would write a file.")
+        among_inputs = any(_identity(folder) in read for folder in path.resolve().parents)
+        may_be_input = among_inputs if roots else path.suffix in (".csv", ".json", ".xlsx")
+        if _identity(path) in read or (may_be_input and name not in earlier):
+            raise InputError(
+                f"{path}: the report would replace this file, which "
+                f"{'is among its inputs' if roots else 'may be among its inputs'}. "
+                "Write the report to another folder."
+            )
+
+
+@contextmanager
+def staging(out: Path) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into `out` only when all have been written."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: is a file; the report needs a folder.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        # Hidden, so that readers pass over one that a killed process left behind.
+        scratch = tempfile.TemporaryDirectory(prefix=".report-", dir=out)
+    except OSError as error:
+        raise InputError(f"{out}: cannot write the report there ({error.strerror}).") from error
+    with scratch:
+        yield Path(scratch.name)
+        _publish(Path(scratch.name), out)
+
+
+def _publish(scratch: Path, out: Path) -> None:
+    names = {path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file()}
+    for stale in earlier_files(out) - names:
+        (out / stale).unlink(missing_ok=True)
+    # The list goes in first, so that a report that is cut short leaves no file that is not on it.
+    for name in sorted(names, key=lambda name: name != summary.NAME):
+        (out / name).parent.mkdir(exist_ok=True)
+        (scratch / name).replace(out / name)
+    with suppress(OSError):
+        (out / "plots").rmdir()
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    """What a file is, by whichever name or link it is reached."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino

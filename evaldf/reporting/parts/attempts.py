@@ -1,0 +1,120 @@
+"""Split a benchmark's attempts into sets that are on one scale, and say how each is measured."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from evaldf import analysis
+from evaldf.analysis.inputs import KEPT_APART
+from evaldf.reporting import text
+from evaldf.reporting.display import Scale, Show
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The main figure of a set of attempts."""
+
+    column: str
+    quantity: str
+    title: str
+    show: Show
+
+    @property
+    def is_rate(self) -> bool:
+        return self.column == "success"
+
+    def estimate(self, frame: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+        """The figure by group. Runs are pooled without a warning, since a finding says so."""
+        if self.is_rate:
+            return analysis.success_rate(frame, by, pool="run")
+        return analysis.mean_score(frame, by, pool="run")
+
+    def gap(self, difference: float) -> str:
+        """The size of a difference, in words."""
+        if self.is_rate:
+            return f"{text.percent(abs(difference)).removesuffix('%')} points"
+        return text.number(abs(difference))
+
+    def signed(self, difference: float | None) -> str:
+        """A difference with its sign, and no unit."""
+        if difference is None:
+            return text.MISSING
+        return ("−" if difference < 0 else "+") + self.gap(difference).removesuffix(" points")
+
+    def scale(self, *values: pl.Series) -> Scale:
+        """The scale on which to draw `values`."""
+        return Scale() if self.is_rate else Scale.over([x for each in values for x in each])
+
+
+RATE = Measure("success", "success_rate", "Success rate", text.percent)
+SCORE = Measure("score", "mean_score", "Mean score", text.number)
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """Attempts that can be compared with each other: one benchmark, one judge."""
+
+    frame: pl.DataFrame
+    measure: Measure
+    qualifier: str
+    """What sets these apart from the benchmark's other attempts, if it has others."""
+
+    @cached_property
+    def graded(self) -> pl.DataFrame:
+        return self.frame.drop_nulls(self.measure.column)
+
+    @cached_property
+    def standings(self) -> pl.DataFrame:
+        """The main figure for each model, best first."""
+        quantity = self.measure.quantity
+        estimates = self.measure.estimate(self.frame, ["model"])
+        return estimates.sort(quantity, descending=True, nulls_last=True, maintain_order=True)
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that every result of these attempts starts with."""
+        return [name for name in KEPT_APART if name in self.frame.columns]
+
+
+def split_attempts(outcomes: pl.DataFrame, scores: pl.DataFrame) -> list[Attempts]:
+    """One set for most benchmarks, and one a judge where the judges differ."""
+    has_scores = outcomes["score"].count() > 0
+    measure = SCORE if has_scores and not outcomes["success"].count() else RATE
+    sets = split_unlike(_with_judges(outcomes, scores))
+    return [Attempts(frame, measure, qualifier) for qualifier, frame in sets]
+
+
+def split_unlike(frame: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+    """The rows of each judge and criterion, with words that tell them from the others."""
+    columns = [c for c in KEPT_APART if c in frame.columns and frame[c].n_unique() > 1]
+    if not columns:
+        return [("", frame)] if frame.height else []
+    parts = frame.sort(columns, nulls_last=True, maintain_order=True).partition_by(columns)
+    return [(", ".join(_naming(c, part[c][0]) for c in columns), part) for part in parts]
+
+
+def _naming(column: str, value: object) -> str:
+    return f"no {column} named" if value is None else f"{column} {text.name(value)}"
+
+
+def _with_judges(outcomes: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
+    """Name each run's judge, if no one judge graded every run."""
+    run = ["run", "model"]
+    if "judge" in outcomes.columns and outcomes["judge"].count():
+        return outcomes
+    files = outcomes.group_by(run).agg(file=pl.col("path").first().str.extract(r"([^/\\]*)$"))
+    # A table that names no judge is given its file's stem, which says nothing of who judged.
+    is_stem = pl.col("file").str.starts_with(pl.col("judge") + ".").fill_null(False)
+    judges = (
+        scores.filter(pl.col("judge") != "human", ~pl.col("is_review"))
+        .select(*run, "judge")
+        .unique()
+        .join(files, on=run, nulls_equal=True)
+        .filter(~is_stem)
+    )
+    by_run = judges.group_by(run).agg(pl.col("judge").sort().str.join(" + "))
+    if judges.is_empty() or judges["judge"].unique_counts().max() == by_run.height:
+        return outcomes
+    unnamed = outcomes.drop("judge", strict=False)
+    return unnamed.join(by_run, on=run, how="left", nulls_equal=True, maintain_order="left")

@@ -1,0 +1,119 @@
+"""Which model does best at a benchmark's tasks, and how sure that is."""
+
+import polars as pl
+
+from evaldf.reporting import display, text
+from evaldf.reporting.content import Chart, Part
+from evaldf.reporting.display import Cell, Column, Row, Table
+from evaldf.reporting.parts import leaderboard_findings
+from evaldf.reporting.parts.attempts import SCORE, Attempts
+from evaldf.reporting.parts.leaderboard_findings import IS_CLEAR
+
+_MOST_MODELS_IN_PAIRS = 5
+
+
+def leaderboard(attempts: Attempts, by: list[str]) -> Part:
+    """Each model's main figure, with ranks from paired tests."""
+    measure, standings = attempts.measure, attempts.standings
+    pairs = pl.DataFrame(schema=leaderboard_findings.PAIR_COLUMNS)
+    rows = _with_ranks(attempts, pairs)
+    groups = ["model", *(column for column in by if column in attempts.frame.columns)]
+    frames = {f"{measure.quantity}s": measure.estimate(attempts.frame, groups)}
+    if _gives_partial_credit(attempts):
+        frames["mean_scores"] = SCORE.estimate(attempts.frame, groups)
+        means = SCORE.estimate(attempts.frame, ["model"]).rows_by_key("model", named=True)
+        rows = [row | {"partial": means[row["model"]][0]} for row in rows]
+    if pairs.height:
+        frames["differences"] = pairs
+    charts = []
+    if attempts.graded.height:
+        charts.append(Chart("rates", standings, measure.title, on_page=False))
+    return Part(
+        "Leaderboard",
+        tables=[_table(attempts, rows)],
+        details=[_differences(attempts, pairs)] if pairs.height else [],
+        charts=charts,
+        findings=leaderboard_findings.findings(attempts, pairs),
+        frames=frames,
+    )
+
+
+def rank_ranges(title: str = "Rank") -> display.Field:
+    """A column of the places that a model could hold."""
+
+    def make(row: Row) -> Cell:
+        best, worst = row.get("rank_best"), row.get("rank_worst")
+        if best is None or worst is None:
+            return Cell(text.MISSING)
+        return Cell(str(best) if best == worst else f"{best}–{worst}", (best + worst) / 2)
+
+    return Column(title), make
+
+
+def _with_ranks(attempts: Attempts, pairs: pl.DataFrame) -> list[Row]:
+    """A model ranks below all that clearly beat it, and above all that it clearly beats."""
+    a_ahead = pl.col("difference") > 0
+    clear = pairs.filter(IS_CLEAR).select(
+        winner=pl.when(a_ahead).then("a").otherwise("b"),
+        loser=pl.when(a_ahead).then("b").otherwise("a"),
+    )
+    wins, losses = (dict(clear[side].value_counts().rows()) for side in ("winner", "loser"))
+    paired = {*pairs["a"], *pairs["b"]}
+    field = attempts.standings[attempts.measure.quantity].count()
+    rows = attempts.standings.to_dicts()
+    for row in rows:
+        if (model := row["model"]) in paired:
+            row |= {"rank_best": 1 + losses.get(model, 0), "rank_worst": field - wins.get(model, 0)}
+    return rows
+
+
+def _gives_partial_credit(attempts: Attempts) -> bool:
+    differs = pl.col("score") != pl.col("success").cast(pl.Float64)
+    return attempts.measure.is_rate and bool(attempts.frame.select(differs.any()).item())
+
+
+def _table(attempts: Attempts, rows: list[Row]) -> Table:
+    measure, standings = attempts.measure, attempts.standings
+    scale = measure.scale(*standings[measure.quantity, "ci_low", "ci_high"])
+    ends = (lambda share: text.percent(share, 0)) if measure.is_rate else measure.show
+    fields = [
+        rank_ranges(),
+        display.model_names(),
+        display.estimates(measure.title, measure.quantity, measure.show),
+        display.bars(measure.quantity, scale, ends),
+        (Column("Mean score"), _partial_credit),
+        display.figures("Graded", "n"),
+        display.figures("Tasks", "n_tasks"),
+        display.tally("Ungraded", "n_ungraded"),
+    ]
+    notes = ["Small figures and bars are 95% intervals."] * bool(standings["ci_low"].count())
+    if any("rank_best" in row for row in rows):
+        notes.append("A rank range holds every place that the paired tests leave open.")
+    return display.tabulate("", rows, fields, " ".join(notes))
+
+
+def _partial_credit(row: Row) -> Cell:
+    if (mean := row.get("partial")) is None:
+        return Cell("")
+    note = "" if mean["n"] == row["n"] else f"of {mean['n']:,} scored"
+    return Cell(text.number(mean["mean_score"]), mean["mean_score"], note)
+
+
+def _differences(attempts: Attempts, pairs: pl.DataFrame) -> Table:
+    measure, title = attempts.measure, "Paired differences"
+    if attempts.standings.height > _MOST_MODELS_IN_PAIRS:
+        pairs = pairs.filter(pl.col("a") == pairs["a"][0])
+        title += f" from {text.name(pairs['a'][0])}"
+    fields = [
+        display.model_names("Model", "a"),
+        display.model_names("Against", "b"),
+        display.estimates(
+            "Lead, in points" if measure.is_rate else "Lead", "difference", measure.signed
+        ),
+        display.figures("Shared tasks", "n_tasks"),
+        display.figures("Corrected p", "p_adjusted", text.probability),
+        display.words("Verdict", "verdict"),
+    ]
+    verdict = pl.when(IS_CLEAR).then(pl.lit("clear")).otherwise(pl.lit("not clear"))
+    note = "Each interval is for its own pair; only p is corrected for the number of pairs."
+    return display.tabulate(title, pairs.with_columns(verdict=verdict).to_dicts(), fields, note)

@@ -1,0 +1,33 @@
+"""Each model's profile over the criteria that a judge marked."""
+
+import polars as pl
+
+from evaldf import analysis
+from evaldf.reporting import text
+from evaldf.reporting.content import Chart, Part
+from evaldf.reporting.parts.matrix import matrix
+
+_MOST_PLOTTED = 30
+
+
+def rubric(scores: pl.DataFrame, models: list[str | None]) -> Part:
+    """A table for each judge that marked two criteria or more. Corrections are left out."""
+    part = Part("Scores by criterion")
+    marks = scores.filter(~pl.col("is_review"), pl.col("criterion") != "success").drop_nulls(
+        "value"
+    )
+    marks = marks.filter(pl.col("criterion").n_unique().over("judge") > 1)
+    if marks.is_empty():
+        return part
+    means = analysis.mean_score(marks, value="value", pool="run")
+    part.frames["criteria"] = means
+    for (judge,), cells in means.group_by("judge", maintain_order=True):
+        title = "" if judge is None else f"Marked by {text.name(judge)}"
+        note = "Means with 95% intervals. Shades compare models on one criterion; darker is higher."
+        across = ("criterion", "Criterion")
+        part.details.append(
+            matrix(title, cells, across, "mean_score", text.number, models, scale=None, note=note)
+        )
+        if cells["model"].n_unique() > 1 and cells["criterion"].n_unique() <= _MOST_PLOTTED:
+            part.charts.append(Chart("rubric", cells, title, on_page=False))
+    return part

@@ -1,0 +1,114 @@
+"""What went wrong in the runs: how attempts ended, and runs that were pooled or cut short."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evaldf.reporting import display, text
+from evaldf.reporting.content import Finding, Part
+from evaldf.reporting.display import Cell, Column, Row, Table
+from evaldf.reporting.endings import count_endings
+from evaldf.reporting.palette import ENDINGS
+from evaldf.reporting.parts.attempts import Attempts
+
+_RUN = ["run", "model"]
+_COMMONEST_ERRORS = 5
+
+
+def endings(attempts: Attempts) -> Part:
+    """How each model's attempts ended, if any did not end with a grade."""
+    part = Part("How attempts ended")
+    counts = count_endings(attempts.frame.lazy(), [*attempts.keys, "model"])
+    part.frames["endings"] = counts
+    if set(counts["ending"]) <= {"passed", "failed", "graded"}:
+        return part
+    kinds = [
+        e for e in dict.fromkeys([*ENDINGS, *sorted(counts["ending"])]) if e in counts["ending"]
+    ]
+    by_model = counts.select("model", "ending", "n").rows_by_key("model")
+    rows = [{"model": m, "counts": dict(by_model[m])} for m in attempts.standings["model"]]
+
+    def stack(row: Row) -> Cell:
+        return Cell(
+            "", shares=[(kind, row["counts"][kind]) for kind in kinds if kind in row["counts"]]
+        )
+
+    def column(kind: str) -> display.Field:
+        def make(row: Row) -> Cell:
+            return Cell(text.whole(n := row["counts"].get(kind, 0)), n)
+
+        return Column(text.name(kind).capitalize(), ending=kind), make
+
+    fields = [display.model_names(), (Column("", "chart"), stack), *map(column, kinds)]
+    part.details = [display.tabulate("", rows, fields), *_errors(attempts.frame)]
+    return part
+
+
+def pooled_runs(attempts: Attempts) -> Part:
+    """Each run's own figure, where a model's figure pools several."""
+    part, measure = Part("Runs"), attempts.measure
+    runs = attempts.graded.group_by("model").agg(pl.col("run").n_unique()).sort("model")
+    pooled = runs.filter(pl.col("run") > 1)
+    if pooled.is_empty():
+        return part
+    whose = [f"{n:,} of {text.name(model)}" for model, n in pooled.rows()]
+    sentence = (
+        f"Several runs are pooled as if they were repeats: {text.listing(whose)}. "
+        "If their settings differ, read them one by one, under Runs in the page or with --by run."
+    )
+    part.findings.append(Finding(sentence, "caveat"))
+    part.pools_runs = True
+    own = attempts.frame.join(pooled, on="model", how="semi", nulls_equal=True)
+    fields = [
+        display.model_names(),
+        display.words("Run", "run"),
+        display.estimates(measure.title, measure.quantity, measure.show),
+        display.figures("Graded", "n"),
+        display.tally("Ungraded", "n_ungraded"),
+    ]
+    part.details.append(
+        display.tabulate("", measure.estimate(own, ["model", "run"]).to_dicts(), fields)
+    )
+    return part
+
+
+def short_runs(runs: pl.DataFrame, outcomes: pl.DataFrame, comparisons: pl.DataFrame) -> Part:
+    """Runs that hold no attempt, or fewer than they set out to make."""
+    part = Part("Incomplete runs")
+    found = outcomes.group_by(_RUN).len("n")
+    short = (
+        runs.join(comparisons.select("run").unique(), on="run", how="anti")
+        .join(found, on=_RUN, how="left", nulls_equal=True)
+        .with_columns(pl.col("n").fill_null(0))
+        .filter((pl.col("n") == 0) | (pl.col("n") < pl.col("n_expected")))
+        .sort("model", "run")
+    )
+    if short.is_empty():
+        return part
+    fields = [
+        display.words("Model", "model"),
+        display.words("Run", "run"),
+        display.words("Status", "status"),
+        display.figures("Attempts found", "n"),
+        display.figures("Expected", "n_expected"),
+    ]
+    part.details.append(display.tabulate("", short.to_dicts(), fields))
+    empty = short.filter(pl.col("n") == 0).height
+    clauses = [
+        f"{text.count(n, 'run')} {'holds' if n == 1 else 'hold'} {what}"
+        for n, what in (
+            (short.height - empty, "fewer attempts than planned"),
+            (empty, "no attempts"),
+        )
+        if n
+    ]
+    part.findings.append(Finding(f"{', and '.join(clauses)}.", "caveat"))
+    return part
+
+
+def _errors(outcomes: pl.DataFrame) -> Iterator[Table]:
+    errors = outcomes.select(pl.col("error").drop_nulls().str.strip_chars()).group_by("error").len()
+    if errors.height:
+        commonest = errors.sort("len", "error", descending=[True, False]).head(_COMMONEST_ERRORS)
+        fields = [display.figures("Attempts", "len"), display.words("Message", "error", "prose")]
+        yield display.tabulate("Commonest errors", commonest.to_dicts(), fields)

@@ -1,0 +1,24 @@
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+function sortKey(cell, numeric) {
+  if (!numeric) return cell.textContent.trim() || null;
+  return "sort" in cell.dataset ? Number(cell.dataset.sort) : null;
+}
+
+document.addEventListener("click", (event) => {
+  const heading = event.target.closest("th");
+  if (!heading || !heading.querySelector("button")) return;
+  const numeric = heading.classList.contains("number");
+  const ascending = heading.getAttribute("aria-sort") !== "ascending";
+  for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
+
+  const body = heading.closest("table").tBodies[0];
+  const keyed = [...body.rows].map((row) => [sortKey(row.cells[heading.cellIndex], numeric), row]);
+  keyed.sort(([a], [b]) => {
+    // Unknown values go last, whichever way the column is sorted.
+    if (a === null || b === null) return (a === null) - (b === null);
+    return (ascending ? 1 : -1) * (numeric ? a - b : collator.compare(a, b));
+  });
+  body.append(...keyed.map(([, row]) => row));
+});
