@@ -1,1 +1,48 @@
-"""."""
+"""Call OpenAI-compatible servers, and never pay for the same call twice.
+
+```py
+async def work():
+    judge = Endpoint.from_env("JUDGE")
+    with Journal("out/calls.sqlite") as journal:  # Refuses a second writer.
+        journal.retry_failed(run="r1")  # On resuming: failed work gets fresh calls.
+        async with Client(journal, concurrency=8) as client:
+            tag = Tag("my-bench", "r1", "model-a", "task-7", role="judge", stage="rubric")
+            request = Request(tag, "gpt-4.1", [{"role": "user", "content": "..."}], {"seed": 1})
+            verdict = await client.ask_until_usable(judge, request, recover_json)
+            return verdict.value
+
+run_sync(work())
+```
+
+A pipeline needs no checkpoints of its own: run it again, and the journal answers every call that
+was already made. One call's failure is a value (`Reply.status`, `Verdict.error`). What would fail
+every call raises `RunStoppedError`, which a pipeline should let through.
+"""
+
+from evaldf.llm.calls import Reply, Request, Tag, Totals, Verdict, estimate_tokens
+from evaldf.llm.client import Client
+from evaldf.llm.endpoint import Endpoint
+from evaldf.llm.errors import NotJournaledError, RunCancelledError, RunStoppedError
+from evaldf.llm.journal import Journal
+from evaldf.llm.lock import sole_writer
+from evaldf.llm.progress import Progress
+from evaldf.llm.running import gather, run_sync
+
+__all__ = [
+    "Client",
+    "Endpoint",
+    "Journal",
+    "NotJournaledError",
+    "Progress",
+    "Reply",
+    "Request",
+    "RunCancelledError",
+    "RunStoppedError",
+    "Tag",
+    "Totals",
+    "Verdict",
+    "estimate_tokens",
+    "gather",
+    "run_sync",
+    "sole_writer",
+]
