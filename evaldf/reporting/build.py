@@ -16,6 +16,7 @@ from evaldf.reporting.content import Finding, Part, Report, Section
 from evaldf.reporting.parts.attempts import split_attempts, split_unlike
 from evaldf.reporting.parts.breakdowns import breakdowns, hardest_tasks
 from evaldf.reporting.parts.cost import cost
+from evaldf.reporting.parts.ladder import ladder, official_elo
 from evaldf.reporting.parts.leaderboard import leaderboard
 from evaldf.reporting.parts.rubric import rubric
 from evaldf.reporting.parts.runs import endings, pooled_runs, short_runs
@@ -82,12 +83,19 @@ def _section(evals: Evals[Any], benchmark: str | None, by: list[str]) -> Section
             pooled_runs(attempts),
         ]
         following += [_qualified(part, attempts.qualifier) for part in topics]
+    is_eqbench = "eqbench" in runs["format"] or (benchmark or "").startswith("eqbench")
+    official = official_elo(comparisons) if is_eqbench and comparisons["margin"].count() else None
+    ladders = [
+        _qualified(ladder(verdicts, by, official), qualifier)
+        for qualifier, verdicts in split_unlike(comparisons)
+    ]
     parts = [
+        *ladders,
         *leading,
         *following,
         rubric(scores, order),
         short_runs(runs, outcomes, comparisons),
-        _overall(len(sets), len(split_unlike(comparisons))),
+        _overall(len(sets), len(ladders)),
     ]
     counts = {
         "models": _count_models(outcomes.lazy(), comparisons.lazy()),

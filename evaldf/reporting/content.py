@@ -1,7 +1,7 @@
 """What a report holds, apart from how any one output shows it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -25,7 +25,7 @@ class Chart:
     """The function in `evaldf.reporting.plot` that draws it."""
     frame: pl.DataFrame
     caption: str
-    options: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
     on_page: bool = True
     """False where the page already shows the same thing as a table."""
 

@@ -1,5 +1,6 @@
 """Tables as people read them. The page, the Markdown summary and the terminal all show these."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -111,11 +112,11 @@ def tally(title: str, key: str) -> Field:
 
 
 def interval(low: float | None, high: float | None, show: Show) -> str:
-    """`38.2–51.0%`, or nothing for an interval that is unknown."""
+    """An interval's two ends, with their unit once. Nothing, if it is unknown."""
     if low is None or high is None:
         return ""
     start, end = show(low), show(high)
-    return start.removesuffix("%") + (" to " if low < 0 or start[0] == "+" else "–") + end
+    return start.removesuffix("%") + (" to " if start[0] in "+-−" else "–") + end
 
 
 def clip(value: object) -> str:
@@ -135,6 +136,15 @@ class Scale:
         """The narrowest scale that holds `values`."""
         present = [value for value in values if value is not None]
         return cls(min(present), max(present)) if present else cls()
+
+    @classmethod
+    def around(cls, values: Sequence[float | None]) -> "Scale":
+        """A scale with round ends that holds `values`."""
+        tight = cls.over(values)
+        if tight.high <= tight.low:
+            return tight
+        step = 10 ** math.floor(math.log10((tight.high - tight.low) / 2))
+        return cls(math.floor(tight.low / step) * step, math.ceil(tight.high / step) * step)
 
     def place(self, value: float | None) -> float | None:
         """Where `value` lies, from 0 to 1."""
@@ -164,6 +174,18 @@ def estimates(
         return Cell(show(row.get(key)), row.get(key), note)
 
     return Column(title), make
+
+
+def rank_ranges() -> Field:
+    """A column of the places that a model could hold."""
+
+    def make(row: Row) -> Cell:
+        best, worst = row.get("rank_best"), row.get("rank_worst")
+        if best is None or worst is None:
+            return Cell(text.MISSING)
+        return Cell(str(best) if best == worst else f"{best}–{worst}", (best + worst) / 2)
+
+    return Column("Rank"), make
 
 
 def _says_something(cell: Cell) -> bool:

@@ -20,7 +20,7 @@ _MOST_REASONS = 6
 
 
 def add_transcripts(sections: Sequence[Section], evals: Evals[Any]) -> None:
-    """Give each section its transcripts. The bulky frames are filtered before they are collected."""
+    """Give each section its transcripts. Bulky frames are filtered before they are collected."""
     each = max(1, min(MOST_A_BENCHMARK, MOST_IN_ALL // max(len(sections), 1)))
     outcomes = evals.outcomes.lazy()
     candidates = _went_wrong(outcomes)

@@ -1,5 +1,8 @@
 """Split a benchmark's attempts into sets that are on one scale, and say how each is measured."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +10,7 @@ import polars as pl
 
 from evaldf import analysis
 from evaldf.analysis.inputs import KEPT_APART
+from evaldf.errors import EvaldfWarning
 from evaldf.reporting import text
 from evaldf.reporting.display import Scale, Show
 
@@ -44,7 +48,7 @@ class Measure:
 
     def scale(self, *values: pl.Series) -> Scale:
         """The scale on which to draw `values`."""
-        return Scale() if self.is_rate else Scale.over([x for each in values for x in each])
+        return Scale() if self.is_rate else Scale.around([x for each in values for x in each])
 
 
 RATE = Measure("success", "success_rate", "Success rate", text.percent)
@@ -75,6 +79,14 @@ class Attempts:
     def keys(self) -> list[str]:
         """The columns that every result of these attempts starts with."""
         return [name for name in KEPT_APART if name in self.frame.columns]
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back the warnings of an analysis, where a finding says the same."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", EvaldfWarning)
+        yield
 
 
 def split_attempts(outcomes: pl.DataFrame, scores: pl.DataFrame) -> list[Attempts]:

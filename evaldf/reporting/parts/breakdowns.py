@@ -10,7 +10,7 @@ from evaldf.reporting import display, text
 from evaldf.reporting.content import Chart, Finding, Part
 from evaldf.reporting.display import Cell, Column
 from evaldf.reporting.parts.attempts import Attempts
-from evaldf.reporting.parts.matrix import matrix
+from evaldf.reporting.parts.matrix import long_form, matrix
 
 _MOST_FACTORS = 6
 _MOST_LEVELS = 20
@@ -52,7 +52,7 @@ def breakdowns(attempts: Attempts, by: list[str]) -> Part:
         if not results and overall.height <= _MOST_LEVELS:
             named = cells.rename({"level": factor} if factor not in cells.columns else {})
             part.charts.append(Chart("grouped", named, title, on_page=False))
-        results.append(_as_long(cells, factor, attempts.keys))
+        results.append(long_form(cells, factor))
         if factor not in SCHEMAS["outcomes"]:
             gaps += _gap(overall, factor, attempts)
     if results:
@@ -127,13 +127,6 @@ def _describes_task(graded: pl.DataFrame, name: str, result: str) -> bool:
         return graded.n_unique(["task_id", name]) == graded["task_id"].n_unique()
     restates = graded.n_unique([name, result]) == graded[name].n_unique()
     return not restates
-
-
-def _as_long(cells: pl.DataFrame, factor: str, keys: list[str]) -> pl.DataFrame:
-    levels = pl.Series("level", [text.label(level) for level in cells["level"]], pl.String)
-    return cells.select(
-        *keys, "model", pl.lit(factor).alias("factor"), levels, pl.exclude(*keys, "model", "level")
-    )
 
 
 def _gap(overall: pl.DataFrame, factor: str, attempts: Attempts) -> Iterator[tuple[float, Finding]]:

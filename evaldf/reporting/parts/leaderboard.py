@@ -38,18 +38,6 @@ def leaderboard(attempts: Attempts, by: list[str]) -> Part:
     )
 
 
-def rank_ranges(title: str = "Rank") -> display.Field:
-    """A column of the places that a model could hold."""
-
-    def make(row: Row) -> Cell:
-        best, worst = row.get("rank_best"), row.get("rank_worst")
-        if best is None or worst is None:
-            return Cell(text.MISSING)
-        return Cell(str(best) if best == worst else f"{best}–{worst}", (best + worst) / 2)
-
-    return Column(title), make
-
-
 def _with_ranks(attempts: Attempts, pairs: pl.DataFrame) -> list[Row]:
     """A model ranks below all that clearly beat it, and above all that it clearly beats."""
     a_ahead = pl.col("difference") > 0
@@ -77,7 +65,7 @@ def _table(attempts: Attempts, rows: list[Row]) -> Table:
     scale = measure.scale(*standings[measure.quantity, "ci_low", "ci_high"])
     ends = (lambda share: text.percent(share, 0)) if measure.is_rate else measure.show
     fields = [
-        rank_ranges(),
+        display.rank_ranges(),
         display.model_names(),
         display.estimates(measure.title, measure.quantity, measure.show),
         display.bars(measure.quantity, scale, ends),

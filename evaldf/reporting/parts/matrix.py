@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from evaldf.analysis.inputs import KEPT_APART
 from evaldf.reporting import display, text
 from evaldf.reporting.display import Cell, Column, Scale, Show, Table
 
@@ -66,3 +67,10 @@ def matrix(
     if (extra := len(fields) - 1 - _MOST_COLUMNS) > 0:
         return replace(table, note=f"{note} Not shown: {text.count(extra, 'more column')}.")
     return table
+
+
+def long_form(cells: pl.DataFrame, factor: str) -> pl.DataFrame:
+    """A result grouped by `level`, in a form that stacks with those of other factors."""
+    levels = pl.Series("level", [text.label(level) for level in cells["level"]], pl.String)
+    keys = [*(name for name in KEPT_APART if name in cells.columns), "model"]
+    return cells.select(*keys, pl.lit(factor).alias("factor"), levels, pl.exclude(*keys, "level"))

@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import offset_copy
@@ -30,17 +31,17 @@ class ReportFigure(Figure):
     """A figure that pyplot does not know of. The plot drawn on it chooses its size."""
 
     def __init__(self, palette: Palette) -> None:
-        super().__init__(layout="constrained")
+        super().__init__(layout=_layout())
         self.palette = palette
 
 
 def prepare(ax: Axes | None, width: float, height: float) -> Axes:
     """Axes in our look. The size, in inches, applies unless the caller brought a figure."""
-    size = (min(width, MAX_INCHES), min(height, MAX_INCHES))
+    size = (min(width + 0.1, MAX_INCHES), min(height + 0.1, MAX_INCHES))
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=size, layout="constrained", facecolor="white")
+        _, ax = pyplot.subplots(figsize=size, layout=_layout(), facecolor="white")
         ax.set_facecolor("white")
     elif isinstance(ax.figure, ReportFigure):
         ax.figure.set_size_inches(size)
@@ -137,5 +138,10 @@ def legend(ax: Axes, entries: Mapping[str, Artist], width: float) -> None:
         entry.set(text=name, **PLAIN | {"fontsize": 9})
 
 
+def _layout() -> ConstrainedLayoutEngine:
+    return ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1)
+
+
 def _legend_columns(labels: Sequence[str], width: float) -> int:
-    return max(1, min(len(labels), int(width / (inches(fit(labels)) + 0.4))))
+    widths = [inches([label]) + 0.4 for label in fit(labels)]
+    return max(1, len(labels) if sum(widths) <= width else int(width / max(widths)))

@@ -1,6 +1,6 @@
 """Plots that are grids of coloured cells."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,23 +56,24 @@ def heatmap(
     return ax
 
 
-def head_to_head(frame: Frame, ax: Axes | None = None) -> Axes:
+def head_to_head(frame: Frame, ax: Axes | None = None, *, order: Iterable[str] = ()) -> Axes:
     """Plot how often each row's model beat each column's. Pairs that never met stay blank.
 
     Args:
         frame: What `head_to_head` returns, for one benchmark and judge.
         ax: Where to draw. By default a new figure, sized to the cells.
-            Models are in the frame's order if `model` is an `Enum`, else by mean win rate.
+        order: The models from best to worst, as `ratings["model"]`. By default by mean win
+            rate, which misleads where models met different opponents.
     """
     pairs = collect(frame, ["model", "opponent", "win_rate"])
     _refuse_repeats(pairs, ["model", "opponent"])
     rows, columns = names(pairs, ["model"]), names(pairs, ["opponent"])
-    order = _best_first(rows, pairs["win_rate"])
-    if isinstance(pairs["model"].dtype, pl.Enum):
-        order = names(pairs.sort("model"), ["model"])
-    order = list(dict.fromkeys([*order, *columns]))
+    present = dict.fromkeys([*_best_first(rows, pairs["win_rate"]), *columns])
+    models = [
+        name for name in dict.fromkeys([*map(text.label, order), *present]) if name in present
+    ]
     values = dict(zip(zip(rows, columns, strict=True), pairs["win_rate"], strict=True))
-    grid = _Grid(order, order, values)
+    grid = _Grid(models, models, values)
     ax, image = _draw(grid, ax, _DIVERGING, (0, 1), lambda value: text.percent(value, 0))
     _colour_bar(ax, image, "Row's win rate", is_share=True)
     return ax
