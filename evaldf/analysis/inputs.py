@@ -56,12 +56,15 @@ class Rows:
 
     def with_columns(self, **columns: pl.Expr) -> "Rows":
         """These rows, with further columns."""
-        names = tuple(dict.fromkeys((*self.columns, *columns)))
-        return replace(self, frame=self.frame.with_columns(**columns), columns=names)
+        return self.with_frame(self.frame.with_columns(**columns))
+
+    def with_frame(self, frame: pl.LazyFrame) -> "Rows":
+        """The same groups and clusters, over a frame derived from these rows."""
+        return replace(self, frame=frame, columns=tuple(frame.collect_schema()))
 
     def where(self, condition: pl.Expr) -> "Rows":
         """The rows that meet `condition`."""
-        return replace(self, frame=self.frame.filter(condition))
+        return self.with_frame(self.frame.filter(condition))
 
     def number(self, name: str) -> pl.Expr:
         """The column `name` as Boolean or Float64, null where it is not finite."""

@@ -60,14 +60,14 @@ def clustered_mean(
     Returns:
         A row a group: `_mean`; `_variance`, null without two clusters that differ; `_clusters`;
         `_fewest` and `_most`, the sample's size if a cluster's observations were copies of each
-        other or were independent; and the `sums`.
+        other or were independent; `_tasks`; and the `sums`.
     """
-    clusters = tasks
+    clusters, sums = tasks.with_columns(_tasks=pl.col("_weight") > 0), ["_tasks", *sums]
     if rows.cluster and rows.cluster != task_columns(rows):
         scope = dict.fromkeys((*keys, *rows.present("benchmark"), *rows.cluster))
         alone = pl.when(any_null(rows.cluster)).then(pl.int_range(pl.len())).alias("_row")
         totals = pl.col("_weight", "_total", "_spread", *sums).sum()
-        clusters = tasks.group_by(*scope, alone).agg(totals)
+        clusters = clusters.group_by(*scope, alone).agg(totals)
     weight, total, count = pl.col("_weight"), pl.col("_total"), pl.col("_clusters")
     mean = total.sum() / weight.sum()
     variance = pl.col("_variance") * count / (count - 1)

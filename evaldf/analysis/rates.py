@@ -1,6 +1,5 @@
 """Success rates and mean scores."""
 
-from dataclasses import replace
 from typing import Literal, get_args
 
 import polars as pl
@@ -54,7 +53,7 @@ def success_rate(
 
     Returns:
         A row a group: `success_rate`, `ci_low`, `ci_high`, `n` (attempts counted), `n_tasks`
-        (clusters) and `n_ungraded`. The first three are null if nothing was graded.
+        and `n_ungraded`. The first three are null if nothing was graded.
     """
     returns: Schema = {"success_rate": pl.Float64, **INTERVAL, **COUNTS}
     rows = _attempts(outcomes, "success", returns, by, weighting, cluster, pool)
@@ -88,7 +87,7 @@ def mean_score(
         pool: Which of `benchmark`, `judge`, `criterion` and `run` to pool on purpose.
 
     Returns:
-        A row a group: `mean_score`, `ci_low`, `ci_high`, `se`, `n`, `n_tasks` (clusters) and
+        A row a group: `mean_score`, `ci_low`, `ci_high`, `se`, `n`, `n_tasks` and
         `n_ungraded`. `se` is null unless there are two tasks whose means differ.
     """
     returns: Schema = {"mean_score": pl.Float64, **INTERVAL, "se": pl.Float64, **COUNTS}
@@ -132,9 +131,9 @@ def _attempts(
         cluster=cluster,
         pool=[*as_names(pool), *over],
     )
-    if not rows.cluster and weighting != "task" and "task_id" not in rows.keys:
+    if not rows.cluster and weighting != "task" and "task_id" not in (value, *rows.keys):
         # The caller calls the attempts independent, so they are not gathered into tasks.
-        return replace(rows, columns=tuple(name for name in rows.columns if name != "task_id"))
+        return rows.with_frame(rows.frame.drop("task_id", strict=False))
     return rows
 
 
@@ -156,7 +155,7 @@ def _means(rows: Rows, weighting: Weighting, level: float, ungraded: Ungraded) -
     )
     if weighting == "benchmark":
         means = _over_benchmarks(means, rows.keys)
-    return means.with_columns(n="_n", n_tasks="_clusters", n_ungraded="_ungraded")
+    return means.with_columns(n="_n", n_tasks="_tasks", n_ungraded="_ungraded")
 
 
 def _over_benchmarks(means: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -168,7 +167,7 @@ def _over_benchmarks(means: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     rate_size = overall * (1 - overall) * count**2 / (rate * (1 - rate) / size).sum()
     estimable = (pl.col("_clusters") != 1).all() & (variance.sum() > 0)
     return means.group_by(keys).agg(
-        pl.col("_clusters", *_SUMS).sum(),
+        pl.col("_clusters", "_tasks", *_SUMS).sum(),
         _mean=overall,
         _variance=pl.when(estimable).then(variance.sum() / count**2),
         _freedom=variance.sum() ** 2 / (variance**2 / pl.col("_freedom")).sum(),  # Satterthwaite

@@ -1,0 +1,146 @@
+"""How much a fit would vary over other tasks: the clustered sandwich, or a bootstrap."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from evaldf.analysis.strength.fit import Fit, fit, pinned, win_chance
+from evaldf.analysis.strength.games import Floats, Games, Ints, Mask, Sample, totals
+
+_DENSE_CELLS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The covariance of a fit's parameters, and the clusters behind each model's strength.
+
+    `clusters` is Kish's effective number, so a model judged mostly on one task has little over 1.
+    """
+
+    covariance: Floats
+    clusters: Floats
+
+
+def uncertainty(sample: Sample, fitted: Fit, *, rounds: int, seed: int) -> Uncertainty:
+    """The sandwich covariance, or that of `rounds` bootstrap fits if there are any."""
+    games = fitted.games
+    chance = win_chance(games.logits(fitted.parameters))
+    information = games.weight * chance * (1 - chance)
+    hessian = games.gram(information)
+    one_block = np.zeros(games.n_models, dtype=np.intp)
+    bread = np.linalg.inv(pinned(hessian.copy(), one_block, fitted.penalty))
+
+    raw = sample.games
+    residual = raw.weight * (raw.score - win_chance(raw.logits(fitted.parameters)))
+    blind = _blind_pairs(sample, residual, hessian, bread) | (fitted.tier[:, None] != fitted.tier)
+    assumed = games.gram(information * blind[games.a, games.b])
+
+    n_clusters = _count_clusters(sample)
+    if rounds:
+        # Exponential weights give a mean's variance times (C - 1) / (C + 1).
+        spread = _bootstrap(sample, rounds, seed) * (n_clusters + 1) / max(n_clusters - 1, 1)
+        covariance = spread + bread @ assumed @ bread
+    else:
+        meat = _meat(sample, residual) * _small_sample_factor(sample, n_clusters)
+        covariance = bread @ (meat + assumed) @ bread
+    return Uncertainty(covariance, _effective_clusters(sample))
+
+
+def _meat(sample: Sample, residual: Floats) -> Floats:
+    """The sum, over clusters, of the outer product of each one's gradient."""
+    alone = sample.cluster < 0
+    if alone.all():
+        return sample.games.gram(residual**2 / sample.count)
+    if alone.any():
+        return _meat(sample.take(alone), residual[alone]) + _meat(
+            sample.take(~alone), residual[~alone]
+        )
+    games = sample.games
+    columns = [(games.a, residual), (games.b, -residual)]
+    for index, control in enumerate(games.controls.T, start=games.n_models):
+        columns.append((np.full(len(control), index), residual * control))
+    gradients = _cluster_table(sample.cluster, columns, games.n_models + games.n_controls)
+    meat = gradients.T @ gradients
+    return meat if isinstance(meat, np.ndarray) else np.asarray(meat.toarray())
+
+
+def _effective_clusters(sample: Sample) -> Floats:
+    games, alone = sample.games, sample.cluster < 0
+    squares = np.zeros(games.n_models)
+    if alone.any():
+        squares += _by_model(games, alone * games.weight**2 / sample.count)
+    if not alone.all():
+        weight = games.weight * ~alone
+        columns = [(games.a, weight), (games.b, weight)]
+        table = _cluster_table(np.maximum(sample.cluster, 0), columns, games.n_models)
+        squares += (table * table).sum(axis=0)
+    return _by_model(games, games.weight) ** 2 / squares
+
+
+def _by_model(games: Games, values: Floats) -> Floats:
+    return totals(games.a, values, games.n_models) + totals(games.b, values, games.n_models)
+
+
+def _cluster_table(cluster: Ints, columns: list[tuple[Ints, Floats]], width: int) -> Any:
+    """Sum (column, value) entries into a row a cluster: an array, or a sparse one if large."""
+    height = int(cluster.max()) + 1
+    if height * width <= _DENSE_CELLS:
+        start = cluster * width
+        cells = sum(totals(start + column, value, height * width) for column, value in columns)
+        return np.reshape(cells, (height, width))
+    from scipy.sparse import csr_array
+
+    index, values = (np.concatenate(part) for part in zip(*columns, strict=True))
+    return csr_array((values, (np.tile(cluster, len(columns)), index)), shape=(height, width))
+
+
+def _count_clusters(sample: Sample) -> int:
+    named = np.count_nonzero(np.bincount(sample.cluster + 1)[1:])
+    return int(named + sample.count[sample.cluster < 0].sum())
+
+
+def _small_sample_factor(sample: Sample, n_clusters: int) -> float:
+    """The CR1 correction of Stata and statsmodels. Independent verdicts get none."""
+    n = float(sample.count.sum())
+    if n_clusters in (1, n):
+        return 1.0
+    free = sample.games.n_models - 1 + sample.games.n_controls
+    return n_clusters / (n_clusters - 1) * (n - 1) / max(n - free, 1)
+
+
+def _blind_pairs(sample: Sample, residual: Floats, hessian: Floats, bread: Floats) -> Mask:
+    """The pairs whose residuals cannot show their error, so that the model's must stand in.
+
+    A pair that is the main link between its models is fitted almost exactly. If it met in one
+    cluster only, or with one result throughout, the sandwich would call its gap certain.
+    """
+    games, size = sample.games, sample.games.n_models
+    own = np.diag(bread)[:size]
+    leverage = -hessian[:size, :size] * (own[:, None] + own - 2 * bread[:size, :size])
+    blind = np.zeros((size, size), dtype=bool)
+    main_link = np.minimum(leverage, leverage.T) > 0.5 + 1e-6
+    if not main_link.any():
+        return blind
+    rows = np.flatnonzero(main_link[games.a, games.b])
+    a, b, cluster = games.a[rows], games.b[rows], sample.cluster[rows]
+    pair = np.minimum(a, b) * size + np.maximum(a, b)
+    unit = np.where(cluster < 0, sample.cluster.max() + 1 + rows, cluster)
+    _, first, cell = np.unique(unit * size**2 + pair, return_index=True, return_inverse=True)
+    net = np.abs(totals(cell, np.where(a < b, 1, -1) * residual[rows], len(first)))
+    n_clusters = totals(pair[first], np.where(cluster < 0, sample.count[rows], 1)[first], size**2)
+    unseen = (n_clusters == 1) | (totals(pair[first], net, size**2) < 1e-7)
+    blind[a, b] = unseen[pair]
+    return blind | blind.T
+
+
+def _bootstrap(sample: Sample, rounds: int, seed: int) -> Floats:
+    """Rubin's (1981) bootstrap reweights clusters and drops none, so no model loses its wins."""
+    random = np.random.default_rng(seed)
+    games, alone = sample.games, sample.cluster < 0
+    draws = []
+    for _ in range(rounds):
+        factor = random.exponential(size=sample.cluster.max() + 2)[sample.cluster]
+        factor[alone] = random.gamma(sample.count[alone]) / sample.count[alone]
+        draws.append(fit(replace(games, weight=games.weight * factor).merged()).parameters)
+    return np.cov(draws, rowvar=False).astype(np.float64)
