@@ -70,7 +70,7 @@ def recover_json(text: str) -> dict[str, Any] | None:
     if not found:
         return None
     _, longest = max(reversed(found), key=lambda each: each[0])
-    return next(value for _, value in reversed(found) if value.keys() == longest.keys())
+    return {frozenset(each): each for _, each in found}[frozenset(longest)]
 
 
 def parse_label(value: object, labels: Iterable[str]) -> str | None:

@@ -19,6 +19,7 @@ was already made. One call's failure is a value (`Reply.status`, `Verdict.error`
 every call raises `RunStoppedError`, which a pipeline should let through.
 """
 
+from evaldf.llm.batch import BatchClient, BatchStatus
 from evaldf.llm.calls import Reply, Request, Tag, Totals, Verdict, estimate_tokens
 from evaldf.llm.client import Client
 from evaldf.llm.endpoint import Endpoint
@@ -29,6 +30,8 @@ from evaldf.llm.progress import Progress
 from evaldf.llm.running import gather, run_sync
 
 __all__ = [
+    "BatchClient",
+    "BatchStatus",
     "Client",
     "Endpoint",
     "Journal",

@@ -78,7 +78,7 @@ class Client:
         """
         key = request.key
         if key not in self._calls:
-            if reply := self.journal.replay(request):
+            if reply := self.journal.replay(key):
                 self.totals.replayed += 1
                 await asyncio.sleep(0)  # A long replay can then be cancelled.
                 return reply

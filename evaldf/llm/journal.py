@@ -43,7 +43,7 @@ class Journal:
             try:
                 self._database = self._copy(stack) if read_only else self._open(stack)
             except sqlite3.Error as error:
-                raise damaged(path, error) from error
+                raise damaged(self.path, error) from error
             self._database.row_factory = sqlite3.Row
             self._closing = stack.pop_all()
 
@@ -58,15 +58,15 @@ class Journal:
         with self._guard, self._closing, suppress(sqlite3.Error):
             self._database.execute("PRAGMA journal_mode = DELETE")
 
-    def replay(self, request: Request) -> Reply | None:
-        """The reply that stands for `request`, if any.
+    def replay(self, key: str) -> Reply | None:
+        """The reply that stands for the request with this `key`, if any.
 
         A direct call's error never stands. A batch's does, until `retry_failed`.
         """
         rows = self.query(
             f"SELECT {', '.join(_REPLY_COLUMNS)} FROM calls WHERE key = ? AND state != 'retired'"
             f" AND {ANSWERED} AND (status != 'error' OR batch IS NOT NULL) ORDER BY id LIMIT 1",
-            [request.key],
+            [key],
         )
         return Reply(**rows[0], replayed=True) if rows else None
 
@@ -74,7 +74,13 @@ class Journal:
         """Let failed work have fresh calls, and return how many entries gave way.
 
         Failed are errors, and all the asks of an `ask_until_usable` that never became usable.
+        Nothing gives way while some of the selected calls wait in a batch: a run that is resumed
+        daily would otherwise resubmit its failures for ever.
         """
+        condition, values = _selection(where)
+        waiting = f"SELECT id FROM calls WHERE status = 'queued' AND state = 'live'{condition}"
+        if self.query(f"{waiting} LIMIT 1", values):
+            return 0
         return self._retire("state = 'failed'", where)
 
     def forget(self, **where: str | int | None) -> int:
