@@ -1,20 +1,18 @@
 """The official rubric score, from the `outcomes` frame."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import polars as pl
 
+from evaldf.analysis.from_pandas import from_pandas
+from evaldf.analysis.inputs import Frame, as_names, column_names
 from evaldf.errors import InputError
 from evaldf.formats.eqbench import BENCHMARK
 from evaldf.formats.eqbench.runs import average_score
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 def rubric_score(
-    outcomes: "pl.DataFrame | pl.LazyFrame | pd.DataFrame",
+    outcomes: Frame,
     by: str | Sequence[str] = ("model", "run"),
 ) -> pl.DataFrame:
     """The official rubric score, from 0 to 20, and the leaderboard's figure, five times that.
@@ -27,11 +25,14 @@ def rubric_score(
         A row a group, with `rubric_score` (to two places, null if no task was scored),
         `leaderboard_score`, `n` and `n_ungraded`. `evaldf.mean_score` gives an interval.
     """
-    ours = isinstance(outcomes, pl.DataFrame | pl.LazyFrame)
-    frame = outcomes.lazy().collect() if ours else pl.from_pandas(outcomes)  # type: ignore
-    keys = [by] if isinstance(by, str) else list(by)
-    if missing := [name for name in (*keys, "score") if name not in frame.columns]:
-        raise InputError(f"Missing columns {missing}; the frame has {frame.columns}.")
+    keys, have = as_names(by), column_names(outcomes)
+    if missing := [name for name in (*keys, "score") if name not in have]:
+        raise InputError(f"The frame has no column {missing[0]!r}; it has {', '.join(have)}.")
+    used = [name for name in have if name in (*keys, "score", "benchmark")]
+    if isinstance(outcomes, pl.DataFrame | pl.LazyFrame):
+        frame = outcomes.lazy().select(used).collect()
+    else:
+        frame = from_pandas(outcomes, used)
     if "benchmark" in frame.columns and BENCHMARK in frame["benchmark"]:
         frame = frame.filter(benchmark=BENCHMARK)
     score = pl.col("score").cast(pl.Float64).fill_nan(None)

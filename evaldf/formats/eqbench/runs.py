@@ -1,10 +1,11 @@
 """Runs, their tasks, and the rubric score."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import mean
 from typing import Final
 
 from evaldf.formats.eqbench import METADATA, Kind, Record, is_number, kind_of
+from evaldf.formats.eqbench.comparisons import iteration_number
 
 FULL_MARK: Final = 20
 
@@ -74,3 +75,15 @@ def average_score(scores: Iterable[float | None]) -> float | None:
     """The official rubric score: the mean over the tasks that have one, to two places."""
     known = [score for score in scores if score is not None]
     return round(mean(known), 2) if known else None
+
+
+def tasks_in(run: Record) -> Iterator[tuple[int, str, Record]]:
+    """Iteration, scenario id and task, for each task of a run that is known to be sound."""
+    for iteration, tasks in run.get("scenario_tasks", {}).items():
+        for scenario_id, task in tasks.items():
+            yield iteration_number(iteration), scenario_id, task
+
+
+def scores_in(run: Record) -> list[float | None]:
+    """The score of each of a sound run's tasks."""
+    return [task_score(task, scenario_id) for _, scenario_id, task in tasks_in(run)]

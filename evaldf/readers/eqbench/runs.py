@@ -1,5 +1,6 @@
 """The tasks, marks and transcripts in EQ-Bench 3's runs files."""
 
+import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
@@ -7,7 +8,7 @@ from typing import Any
 
 from evaldf.errors import InputError
 from evaldf.formats.credentials import settings_text
-from evaldf.formats.eqbench import BENCHMARK, Record, check_version, is_number, kind_of
+from evaldf.formats.eqbench import BENCHMARK, REASONING, Record, check_version, is_number, kind_of
 from evaldf.formats.eqbench.comparisons import iteration_number
 from evaldf.formats.eqbench.runs import (
     FULL_MARK,
@@ -122,7 +123,10 @@ def _outcome(key: Record, task: Record, path: str) -> Record:
         **{name: int(usage[name]) for name in ("input_tokens", "output_tokens") if name in usage},
         "error": error,
         "path": path,
-        "metadata": {"task_type": kind_of(task, key["task_id"])},
+        "metadata": {
+            "task_type": kind_of(task, key["task_id"]),
+            **({"cut_replies": task["cut_replies"]} if "cut_replies" in task else {}),
+        },
     }
 
 
@@ -133,10 +137,21 @@ def _marks(key: Record, task: Record, judge: object) -> Iterator[Record]:
     judged = {
         **key,
         "judge": task.get("judge_model") or judge,
-        "rationale": task.get("raw_rubric_judge_text"),
+        "rationale": _reasoning(task.get("raw_rubric_judge_text")),
     }
     for criterion, mark in marks.items():
         yield {**judged, "criterion": criterion, "value" if is_mark(mark) else "label": mark}
+
+
+def _reasoning(reply: object) -> object:
+    """The judge's own reasoning, or else its whole reply."""
+    if not isinstance(reply, str):
+        return None
+    try:
+        verdict = json.loads(reply[reply.find("{") : reply.rfind("}") + 1], strict=False)
+    except (ValueError, RecursionError):
+        return reply
+    return verdict.get(REASONING) or reply
 
 
 def _check_marks(key: Record, task: Record, path: str, tables: Tables) -> None:

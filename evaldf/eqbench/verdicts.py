@@ -1,0 +1,48 @@
+"""Turn a judge's reply into a verdict. One that cannot be used raises `ValueError`, with why."""
+
+from typing import Final
+
+from evaldf.eqbench.pack import Rubric
+from evaldf.formats.eqbench import REASONING, Record
+from evaldf.formats.eqbench.comparisons import FIRST_SEAT, SECOND_SEAT, count_plus_signs
+from evaldf.formats.eqbench.runs import FULL_MARK
+from evaldf.formats.replies import parse_number, recover_json
+
+_MOST_PLUS_SIGNS: Final = 5
+
+
+def rubric_marks(reply: str, rubric: Rubric) -> dict[str, float]:
+    """The marks on a rubric's criteria. Only those on style may be left out."""
+    verdict = _json_object(reply)
+    marks = {}
+    for name in rubric.criteria:
+        given = verdict.get(name)
+        mark = parse_number(given, 0, FULL_MARK)
+        if mark is not None:
+            marks[name] = mark
+        elif any(map(str.isdigit, str(given))):
+            raise ValueError(f"{name} is {given!r}, which is no mark from 0 to {FULL_MARK}")
+        elif name in rubric.scored:
+            raise ValueError(f"there is no mark for {name}")
+    return marks
+
+
+def pairwise_response(reply: str) -> Record:
+    """The judge's object, if every plus sign in it belongs to one seat."""
+    verdict = _json_object(reply)
+    for name, mark in verdict.items():
+        if name == REASONING or not isinstance(mark, str) or "+" not in mark:
+            continue
+        seats = (FIRST_SEAT in mark) + (SECOND_SEAT in mark)
+        if seats > 1 or (seats and mark.count("+") > _MOST_PLUS_SIGNS):
+            raise ValueError(f"{name} is {mark!r}, not one winner with one to five plus signs")
+    if not any(count_plus_signs(verdict)):
+        raise ValueError("it names no winner with plus signs")
+    return verdict
+
+
+def _json_object(reply: str) -> Record:
+    verdict = recover_json(reply)
+    if verdict is None:
+        raise ValueError("it holds no whole JSON object")
+    return verdict
