@@ -19,6 +19,7 @@ from evaldf.llm.journal import Journal, request_row
 from evaldf.llm.responses import CallError
 from evaldf.llm.transport import Transport, chat_body, encoded, stopped, with_retries
 
+_NOTHING_CREATED = (400, 401, 402, 403, 404, 405, 422, 429)
 _SETTLE_SECONDS = 10  # For a creation that may still be under way to reach the listing.
 
 
@@ -256,8 +257,7 @@ class BatchClient:
             try:
                 return await self._api.create(row["file_id"], row["token"])
             except CallError as error:
-                # Only a 4xx says for certain that nothing was created.
-                may_exist = may_exist or not 400 <= (error.status or 0) < 500
+                may_exist = may_exist or error.status not in _NOTHING_CREATED
                 raise
 
         try:

@@ -74,7 +74,7 @@ class BatchApi:
 
     async def results(self, batch: Batch) -> dict[str, dict[str, Any]]:
         """The lines of both the error and the output file, by `custom_id`."""
-        lines = {}
+        lines: dict[str, Any] = {}
         for file_id in filter(None, (batch.get("error_file_id"), batch.get("output_file_id"))):
             for line in (await self._download(file_id)).splitlines():
                 match _decoded(line):
