@@ -18,6 +18,7 @@ from evaldf.reporting.parts.breakdowns import breakdowns, hardest_tasks
 from evaldf.reporting.parts.cost import cost
 from evaldf.reporting.parts.ladder import ladder, official_elo
 from evaldf.reporting.parts.leaderboard import leaderboard
+from evaldf.reporting.parts.repeats import repeats
 from evaldf.reporting.parts.rubric import rubric
 from evaldf.reporting.parts.runs import endings, pooled_runs, short_runs
 from evaldf.reporting.transcripts import add_transcripts
@@ -78,6 +79,7 @@ def _section(evals: Evals[Any], benchmark: str | None, by: list[str]) -> Section
         topics = [
             breakdowns(attempts, by),
             hardest_tasks(attempts, lambda: own("tasks")),
+            repeats(attempts),
             cost(attempts),
             endings(attempts),
             pooled_runs(attempts),
@@ -117,7 +119,8 @@ def _qualified(part: Part, qualifier: str) -> Part:
         return part
     prefix = qualifier[0].upper() + qualifier[1:]
     findings = [replace(each, text=f"{prefix}: {each.text}") for each in part.findings]
-    return replace(part, title=f"{part.title} ({qualifier})", findings=findings)
+    charts = [replace(each, caption=f"{prefix}. {each.caption}".strip()) for each in part.charts]
+    return replace(part, title=f"{part.title} ({qualifier})", findings=findings, charts=charts)
 
 
 def _overall(boards: int, ladders: int) -> Part:

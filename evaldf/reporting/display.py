@@ -143,7 +143,7 @@ class Scale:
         tight = cls.over(values)
         if tight.high <= tight.low:
             return tight
-        step = 10 ** math.floor(math.log10((tight.high - tight.low) / 2))
+        step = 10 ** math.floor(math.log10((tight.high - tight.low) / 4))
         return cls(math.floor(tight.low / step) * step, math.ceil(tight.high / step) * step)
 
     def place(self, value: float | None) -> float | None:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ MOST_PICTURES = 60
 
 _DPI = 168
 _CSS_DPI = 96
+_HEADING_CHARACTERS_AN_INCH = 10
 _MOST_PIXELS = 6000
 _WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 
@@ -57,7 +59,7 @@ def _draw(chart: Chart, file: str, title: str, palette: Palette) -> Picture:
     from matplotlib.font_manager import fontManager
 
     from evaldf.reporting import plot
-    from evaldf.reporting.plot.canvas import PLAIN, ReportFigure
+    from evaldf.reporting.plot.canvas import ReportFigure
 
     installed = fontManager.get_font_names()
     fonts = ["DejaVu Sans", *(font for font in _WIDE_FONTS if font in installed)]
@@ -65,13 +67,23 @@ def _draw(chart: Chart, file: str, title: str, palette: Palette) -> Picture:
         # A script that no installed font has is drawn as boxes. The tables still show the name.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = ReportFigure(palette)
-        ax = getattr(plot, chart.name)(chart.frame, figure.subplots(), **chart.options)
+        getattr(plot, chart.name)(chart.frame, figure.subplots(), **chart.options)
         if not chart.on_page:
-            figure.set_figheight(figure.get_figheight() + 0.3)
-            ax.set_title(title[:60], loc="left", **PLAIN | {"fontsize": 11, "weight": "bold"})
+            _add_heading(figure, title, chart.caption)
         png = _png(figure)
     width, height = (round(side * _CSS_DPI) for side in figure.get_size_inches())
     return Picture(chart, file, png, width, height)
+
+
+def _add_heading(figure: "Figure", title: str, caption: str) -> None:
+    """Say what a plot is of, where no page does."""
+    from evaldf.reporting.plot.canvas import PLAIN
+
+    room = int(figure.get_figwidth() * _HEADING_CHARACTERS_AN_INCH)
+    lines = textwrap.wrap(": ".join(filter(None, [title, caption])), room, max_lines=3)
+    figure.set_figheight(figure.get_figheight() + 0.15 + 0.2 * len(lines))
+    left = 0.1 / figure.get_figwidth()
+    figure.suptitle("\n".join(lines), x=left, ha="left", weight="bold", **PLAIN)
 
 
 def _png(figure: "Figure") -> bytes:

@@ -135,7 +135,7 @@ def _sources(evals: Evals[Any]) -> list[str]:
     unread = evals.problems.lazy().filter(pl.col("severity") != "info")
     frames = (evals.runs, evals.outcomes, evals.comparisons, unread)
     paths = pl.concat([frame.lazy().select("path").unique() for frame in frames])
-    return paths.drop_nulls().unique().sort("path").collect(engine="streaming")["path"].to_list()
+    return sorted(paths.drop_nulls().unique().collect(engine="streaming")["path"])
 
 
 def _common_folder(paths: list[str]) -> list[str]:

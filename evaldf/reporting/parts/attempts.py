@@ -75,6 +75,20 @@ class Attempts:
         estimates = self.measure.estimate(self.frame, ["model"])
         return estimates.sort(quantity, descending=True, nulls_last=True, maintain_order=True)
 
+    @cached_property
+    def n_tasks(self) -> int:
+        return self.graded["task_id"].n_unique()
+
+    @cached_property
+    def common_tasks(self) -> int:
+        """The number of tasks on which every model with a result was graded."""
+        met = self.graded.select("model", "task_id").unique()
+        return int((met["task_id"].unique_counts() == met["model"].n_unique()).sum())
+
+    @property
+    def on_like_tasks(self) -> bool:
+        return self.common_tasks >= 0.9 * self.n_tasks
+
     @property
     def keys(self) -> list[str]:
         """The columns that every result of these attempts starts with."""

@@ -8,13 +8,14 @@ from evaldf.analysis.inputs import KEPT_APART
 from evaldf.frames import SCHEMAS
 from evaldf.reporting import display, text
 from evaldf.reporting.content import Chart, Finding, Part
-from evaldf.reporting.display import Cell, Column
+from evaldf.reporting.display import Cell, Column, Table
 from evaldf.reporting.parts.attempts import Attempts
-from evaldf.reporting.parts.matrix import long_form, matrix
+from evaldf.reporting.parts.matrix import Matrix, long_form
 
 _MOST_FACTORS = 6
 _MOST_LEVELS = 20
 _MOST_NAMED_LEVELS = 60
+_MOST_LEVEL_CHARACTERS = 80
 _HARDEST = 10
 _PROMPT_CHARACTERS = 160
 
@@ -22,36 +23,22 @@ _PROMPT_CHARACTERS = 160
 def breakdowns(attempts: Attempts, by: list[str]) -> Part:
     """The main figure by each column in `by`, then by the properties of tasks that vary."""
     frame, measure = attempts.frame, attempts.measure
-    asked = [c for c in by if c in frame.columns and frame[c].count()]
+    asked = [c for c in by if c in frame.columns and c not in attempts.keys]
     part = Part("Breakdowns")
-    results, gaps = [], []
+    results: list[pl.DataFrame] = []
+    gaps: list[tuple[float, Finding]] = []
     for factor in dict.fromkeys([*asked, *_factors(attempts)]):
-        columns = [*attempts.keys, "model", "task_id", measure.column]
-        rows = frame.select(*columns, level=factor)
+        rows = frame.select(*attempts.keys, "model", "task_id", measure.column, level=factor)
         known = rows.drop_nulls("level")
-        cells = measure.estimate(known, ["model", "level"]).drop_nulls("level")
         overall = measure.estimate(known, ["level"]).drop_nulls(["level", measure.quantity])
         if overall.is_empty():
             continue
-        title = f"By {text.name(factor)}"
-        missing = rows.height - known.height
-        table = matrix(
-            title,
-            cells,
-            ("level", factor),
-            measure.quantity,
-            measure.show,
-            attempts.standings["model"].to_list(),
-            scale=measure.scale(cells[measure.quantity]),
-            note=f"Leaves out {text.count(missing, 'attempt')} with no value." if missing else "",
-        )
-        if factor in asked:
-            part.tables.append(table)
-        else:
-            part.details.append(table)
-        if not results and overall.height <= _MOST_LEVELS:
-            named = cells.rename({"level": factor} if factor not in cells.columns else {})
-            part.charts.append(Chart("grouped", named, title, on_page=False))
+        cells = measure.estimate(known, ["model", "level"]).drop_nulls("level")
+        table = _table(attempts, factor, cells, overall, missing=rows.height - known.height)
+        (part.tables if factor in asked else part.details).append(table)
+        if not results and overall.height <= _MOST_LEVELS and factor not in cells.columns:
+            named = cells.rename({"level": factor})
+            part.charts.append(Chart("grouped", named, table.title, {"by": factor}, on_page=False))
         results.append(long_form(cells, factor))
         if factor not in SCHEMAS["outcomes"]:
             gaps += _gap(overall, factor, attempts)
@@ -59,6 +46,23 @@ def breakdowns(attempts: Attempts, by: list[str]) -> Part:
         part.frames["breakdowns"] = pl.concat(results)
         part.findings = [finding for _, finding in sorted(gaps, key=lambda gap: -gap[0])[:1]]
     return part
+
+
+def _table(
+    attempts: Attempts, factor: str, cells: pl.DataFrame, overall: pl.DataFrame, missing: int
+) -> Table:
+    measure = attempts.measure
+    layout = Matrix(
+        across="level",
+        heading=factor,
+        quantity=measure.quantity,
+        show=measure.show,
+        scale=measure.scale(cells[measure.quantity]),
+        sizes=dict(overall["level", "n_tasks"].rows()),
+    )
+    note = f"Leaves out {text.count(missing, 'attempt')} with no value." if missing else ""
+    title = f"{measure.title} by {text.name(factor)}"
+    return layout.table(title, cells, attempts.standings["model"].to_list(), note)
 
 
 def hardest_tasks(attempts: Attempts, tasks: Callable[[], pl.LazyFrame]) -> Part:
@@ -96,29 +100,30 @@ def hardest_tasks(attempts: Attempts, tasks: Callable[[], pl.LazyFrame]) -> Part
 
 def _factors(attempts: Attempts) -> list[str]:
     """Columns that describe the task rather than the result, and that split tasks in new ways."""
-    graded, found, splits = attempts.graded, [], []
-    tasks = graded.unique("task_id", keep="first", maintain_order=True)
-    for name, dtype in graded.schema.items():
-        if name in SCHEMAS["outcomes"] or name in KEPT_APART or not tasks[name].count():
-            continue
-        values = tasks[name].drop_nulls()
-        is_list = isinstance(dtype, pl.List)
-        levels = (values.explode(empty_as_null=False) if is_list else values).n_unique()
-        most = _MOST_NAMED_LEVELS if dtype == pl.String else _MOST_LEVELS
-        if not 1 < levels <= min(most, len(values) / (1 if is_list else 2)):
-            continue
-        if dtype == pl.String and (values.str.len_chars() > 80).any():
-            continue
-        split = (
-            tasks.select(pl.int_range(pl.len()).alias("_first"), name)
-            .select(pl.col("_first").min().over(name))
-            .to_series()
-            .to_list()
-        )
-        if split not in splits and _describes_task(graded, name, attempts.measure.column):
-            found.append(name)
-            splits.append(split)
-    return found[:_MOST_FACTORS]
+    graded = attempts.graded
+    tasks = graded.sort("task_id", "model").unique("task_id", keep="first", maintain_order=True)
+    by_split: dict[tuple[int, ...], str] = {}
+    for values in tasks.drop(*SCHEMAS["outcomes"], *KEPT_APART, strict=False):
+        if _is_category(values) and _describes_task(graded, values.name, attempts.measure.column):
+            first_alike = pl.int_range(pl.len()).min().over(pl.first())
+            by_split.setdefault(
+                tuple(values.to_frame().select(first_alike).to_series()), values.name
+            )
+    return list(by_split.values())[:_MOST_FACTORS]
+
+
+def _is_category(values: pl.Series) -> bool:
+    """Whether a column, with a row a task, has a few short values that tasks have in common."""
+    known = values.drop_nulls()
+    if known.is_empty() or known.n_unique() < 2:
+        return False
+    if isinstance(known.dtype, pl.List):
+        known = known.explode(empty_as_null=False).drop_nulls()
+    if known.dtype == pl.String and (known.str.len_chars() > _MOST_LEVEL_CHARACTERS).any():
+        return False
+    most = _MOST_NAMED_LEVELS if known.dtype == pl.String else _MOST_LEVELS
+    per_level = 1 if isinstance(values.dtype, pl.List) else 2
+    return known.n_unique() <= min(most, len(known) / per_level)
 
 
 def _describes_task(graded: pl.DataFrame, name: str, result: str) -> bool:
@@ -135,12 +140,16 @@ def _gap(overall: pl.DataFrame, factor: str, attempts: Attempts) -> Iterator[tup
     rows = overall.drop_nulls("ci_low").sort(measure.quantity, maintain_order=True).to_dicts()
     if len(rows) > 1 and (space := rows[-1]["ci_low"] - rows[0]["ci_high"]) > 0:
         low, high = (
-            f"{text.name(row['level'])} ({measure.show(row[measure.quantity])})"
+            f"{_level_name(factor, row['level'])} ({measure.show(row[measure.quantity])})"
             for row in (rows[0], rows[-1])
         )
-        scope = ", over all models" if attempts.standings.height > 1 else ""
-        sentence = f"By {text.name(factor)}{scope}, the hardest is {low} and the easiest is {high}."
+        scope = " over all models" if attempts.standings.height > 1 else ""
+        sentence = f"Results{scope} differ by {text.name(factor)}: {low} is harder than {high}."
         yield space, Finding(sentence)
+
+
+def _level_name(factor: str, level: object) -> str:
+    return text.name(level) if isinstance(level, str) else f"{text.name(factor)} {text.name(level)}"
 
 
 def _prompts(tasks: pl.LazyFrame, ids: list[str]) -> dict[str, str]:

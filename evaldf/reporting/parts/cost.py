@@ -48,7 +48,9 @@ def cost(attempts: Attempts) -> Part:
             if priced < frame.height
             else "The attempts"
         )
-        part.findings.append(Finding(f"{scope} came to {text.dollars(costs['total_cost'].sum())}."))
+        part.findings.append(
+            Finding(f"{scope} came to {text.dollars(float(costs['total_cost'].sum()))}.")
+        )
     part.charts = _against_score(attempts, costs, known)[:1]
     return part
 

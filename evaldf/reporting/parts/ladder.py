@@ -10,7 +10,7 @@ from evaldf.reporting import display, text
 from evaldf.reporting.content import Chart, Finding, Part
 from evaldf.reporting.display import Cell, Column, Row, Scale, Table
 from evaldf.reporting.parts.attempts import quietly
-from evaldf.reporting.parts.matrix import long_form, matrix
+from evaldf.reporting.parts.matrix import Matrix, long_form
 
 _MOST_IN_MATRIX = 80
 _OFFICIAL = {"ci_low": "elo_ci_low", "ci_high": "elo_ci_high"}
@@ -34,9 +34,9 @@ def ladder(verdicts: pl.DataFrame, by: list[str], official: pl.DataFrame | None)
         return part
     pairs = analysis.head_to_head(verdicts)
     part.frames["head_to_head"] = pairs
-    baseline = _baseline(pairs)
+    baseline = _baseline(verdicts)
     part.tables.append(_table(ratings, pairs, baseline))
-    part.charts.append(Chart("ratings", rated, "Ratings", on_page=False))
+    part.charts.append(Chart("ratings", rated, "", on_page=False))
     if baseline is not None:
         part.findings += _against_baseline(rated, pairs, baseline)
     elif rated.height <= _MOST_IN_MATRIX:
@@ -46,10 +46,11 @@ def ladder(verdicts: pl.DataFrame, by: list[str], official: pl.DataFrame | None)
     return part
 
 
-def _baseline(pairs: pl.DataFrame) -> str | None:
-    """The model that takes part in every verdict, as in AlpacaEval. Of two, the second."""
-    met = pairs.group_by("model").len().sort("len", "model")
-    return met["model"][-1] if pairs.height == 2 * (met.height - 1) == 2 * met["len"][-1] else None
+def _baseline(verdicts: pl.DataFrame) -> str | None:
+    """The model that takes part in every verdict, as in AlpacaEval. Of two, the usual first."""
+    a, b = verdicts["model_a"], verdicts["model_b"]
+    always = [m for m in (a[0], b[0]) if m is not None and ((a == m) | (b == m)).all()]
+    return max(always, key=lambda model: ((a == model).sum(), model), default=None)
 
 
 def _table(ratings: pl.DataFrame, pairs: pl.DataFrame, baseline: str | None) -> Table:
@@ -114,7 +115,7 @@ def _headline(rows: list[Row]) -> str:
     name, rating = text.name(top["model"]), text.rating(top["rating"])
     if top["rank_worst"] == 1:
         lead = text.count(round(top["rating"] - second["rating"]), "point")
-        rest = f" and clear of all {len(rows) - 1} other models" if len(rows) > 2 else ""
+        rest = " and clear of every other model" if len(rows) > 2 else ""
         return (
             f"{name} leads the pairwise ratings at {rating}, "
             f"{lead} ahead of {text.name(second['model'])}{rest}."
@@ -136,13 +137,12 @@ def _official_finding(rated: pl.DataFrame) -> Finding:
     also = "also " if model == rated["model"][0] else ""
     moved = int((by_elo["model"] != rated["model"]).sum())
     order = (
-        f"It gives {moved} of {rated.height} models another place than Bradley-Terry does."
+        f"It places {moved} of {rated.height} models differently from Bradley-Terry."
         if moved
         else "It orders the models as Bradley-Terry does."
     )
-    return Finding(
-        f"EQ-Bench's official Elo {also}puts {text.name(model)} first, at {text.rating(elo)}. {order}"
-    )
+    first = f"{also}puts {text.name(model)} first, at {text.rating(elo)}"
+    return Finding(f"EQ-Bench's official Elo {first}. {order}")
 
 
 def _against_baseline(rated: pl.DataFrame, pairs: pl.DataFrame, baseline: str) -> list[Finding]:
@@ -172,14 +172,10 @@ def _add_breakdowns(part: Part, verdicts: pl.DataFrame, by: list[str], models: l
         rows = verdicts.select(*keys, "task_id", "model_a", "model_b", "score_a", level=factor)
         with quietly():
             cells = analysis.bradley_terry(rows.drop_nulls("level"), by="level")
-        note = (
-            "Each value is a ladder of its own; only its largest group of models that met is shown."
-        )
-        main = cells.filter(pl.col("component") == 1)
-        title, across = f"Rating by {text.name(factor)}", ("level", factor)
-        part.tables.append(
-            matrix(title, main, across, "rating", text.rating, models, scale=None, note=note)
-        )
+        note = "Each value is a ladder of its own, of which the largest connected group is shown."
+        main, title = cells.filter(pl.col("component") == 1), f"Rating by {text.name(factor)}"
+        layout = Matrix("level", factor, "rating", text.rating)
+        part.tables.append(layout.table(title, main, models, note))
         results.append(long_form(cells, factor))
     if results:
         part.frames["rating_breakdowns"] = pl.concat(results)

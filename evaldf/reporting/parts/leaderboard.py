@@ -5,54 +5,32 @@ import polars as pl
 from evaldf.reporting import display, text
 from evaldf.reporting.content import Chart, Part
 from evaldf.reporting.display import Cell, Column, Row, Table
-from evaldf.reporting.parts import leaderboard_findings
 from evaldf.reporting.parts.attempts import SCORE, Attempts
-from evaldf.reporting.parts.leaderboard_findings import IS_CLEAR
+from evaldf.reporting.parts.contest import hold_contest
+from evaldf.reporting.parts.leaderboard_findings import findings
 
-_MOST_MODELS_IN_PAIRS = 5
+_MOST_MODELS_IN_PAIRS = 4
 
 
 def leaderboard(attempts: Attempts, by: list[str]) -> Part:
     """Each model's main figure, with ranks from paired tests."""
-    measure, standings = attempts.measure, attempts.standings
-    pairs = pl.DataFrame(schema=leaderboard_findings.PAIR_COLUMNS)
-    rows = _with_ranks(attempts, pairs)
+    measure, contest = attempts.measure, hold_contest(attempts)
+    part = Part("Leaderboard", findings=findings(attempts, contest))
     groups = ["model", *(column for column in by if column in attempts.frame.columns)]
-    frames = {f"{measure.quantity}s": measure.estimate(attempts.frame, groups)}
+    part.frames[f"{measure.quantity}s"] = measure.estimate(attempts.frame, groups)
+    rows = contest.rows
     if _gives_partial_credit(attempts):
-        frames["mean_scores"] = SCORE.estimate(attempts.frame, groups)
-        means = SCORE.estimate(attempts.frame, ["model"]).rows_by_key("model", named=True)
-        rows = [row | {"partial": means[row["model"]][0]} for row in rows]
-    if pairs.height:
-        frames["differences"] = pairs
-    charts = []
+        part.frames["mean_scores"] = SCORE.estimate(attempts.frame, groups)
+        means = {row["model"]: row for row in SCORE.estimate(attempts.frame, ["model"]).to_dicts()}
+        rows = [row | {"partial": means[row["model"]]} for row in rows]
+    part.tables.append(_table(attempts, rows))
+    if contest.ranked:
+        part.frames["differences"] = pairs = contest.once_each()
+        part.details.append(_differences(attempts, pairs))
     if attempts.graded.height:
-        charts.append(Chart("rates", standings, measure.title, on_page=False))
-    return Part(
-        "Leaderboard",
-        tables=[_table(attempts, rows)],
-        details=[_differences(attempts, pairs)] if pairs.height else [],
-        charts=charts,
-        findings=leaderboard_findings.findings(attempts, pairs),
-        frames=frames,
-    )
-
-
-def _with_ranks(attempts: Attempts, pairs: pl.DataFrame) -> list[Row]:
-    """A model ranks below all that clearly beat it, and above all that it clearly beats."""
-    a_ahead = pl.col("difference") > 0
-    clear = pairs.filter(IS_CLEAR).select(
-        winner=pl.when(a_ahead).then("a").otherwise("b"),
-        loser=pl.when(a_ahead).then("b").otherwise("a"),
-    )
-    wins, losses = (dict(clear[side].value_counts().rows()) for side in ("winner", "loser"))
-    paired = {*pairs["a"], *pairs["b"]}
-    field = attempts.standings[attempts.measure.quantity].count()
-    rows = attempts.standings.to_dicts()
-    for row in rows:
-        if (model := row["model"]) in paired:
-            row |= {"rank_best": 1 + losses.get(model, 0), "rank_worst": field - wins.get(model, 0)}
-    return rows
+        title = "" if attempts.on_like_tasks else "The models were graded on different tasks"
+        part.charts.append(Chart("rates", attempts.standings, title, on_page=False))
+    return part
 
 
 def _gives_partial_credit(attempts: Attempts) -> bool:
@@ -68,7 +46,7 @@ def _table(attempts: Attempts, rows: list[Row]) -> Table:
         display.rank_ranges(),
         display.model_names(),
         display.estimates(measure.title, measure.quantity, measure.show),
-        display.bars(measure.quantity, scale, ends),
+        *[display.bars(measure.quantity, scale, ends)] * (measure.is_rate or len(rows) > 1),
         (Column("Mean score"), _partial_credit),
         display.figures("Graded", "n"),
         display.figures("Tasks", "n_tasks"),
@@ -102,6 +80,6 @@ def _differences(attempts: Attempts, pairs: pl.DataFrame) -> Table:
         display.figures("Corrected p", "p_adjusted", text.probability),
         display.words("Verdict", "verdict"),
     ]
-    verdict = pl.when(IS_CLEAR).then(pl.lit("clear")).otherwise(pl.lit("not clear"))
+    verdict = pl.when("clear").then(pl.lit("clear")).otherwise(pl.lit("not clear"))
     note = "Each interval is for its own pair; only p is corrected for the number of pairs."
     return display.tabulate(title, pairs.with_columns(verdict=verdict).to_dicts(), fields, note)

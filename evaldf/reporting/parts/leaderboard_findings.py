@@ -8,29 +8,27 @@ from evaldf.reporting import display, text
 from evaldf.reporting.content import Finding
 from evaldf.reporting.display import Row
 from evaldf.reporting.parts.attempts import Attempts, Measure
-
-IS_CLEAR = (pl.col("p_adjusted") < 0.05).fill_null(False)
-PAIR_COLUMNS = pl.Schema(
-    {"a": pl.String, "b": pl.String, "difference": pl.Float64, "p_adjusted": pl.Float64}
-)
+from evaldf.reporting.parts.contest import Contest
 
 
-def findings(attempts: Attempts, pairs: pl.DataFrame) -> list[Finding]:
-    """The findings, given the paired tests with the higher-placed model as `a`."""
+def findings(attempts: Attempts, contest: Contest) -> list[Finding]:
+    """Who leads and how surely, then what limits the comparison."""
     measure = attempts.measure
-    rows = attempts.standings.drop_nulls(measure.quantity).to_dicts()
+    rows = [row for row in contest.rows if row[measure.quantity] is not None]
     if not rows:
         total = text.count(attempts.frame.height, "attempt")
         return [Finding(f"Nothing was graded, out of {total}.", "headline")]
-    if len(rows) == 1 or pairs.is_empty():
-        headline, details = _alone(rows[0], measure), []
+    if len(rows) == 1:
+        sentences = [_alone(rows[0], measure)]
+    elif not contest.ranked:
+        sentences = [f"The {len(rows)} models share no graded task, so they cannot be ranked."]
     else:
-        own = pairs.filter(pl.col("a") == pl.lit(rows[0]["model"], pl.String))
-        headline, *details = _contest(rows, own.with_columns(clear=IS_CLEAR).to_dicts(), measure)
+        sentences = list(_outcome(contest, measure))
+    caveats = [*_unlike_tasks(attempts), *_unranked(rows, contest), *_ungraded(attempts)]
     return [
-        Finding(headline, "headline"),
-        *map(Finding, details),
-        *(Finding(caveat, "caveat") for caveat in (*_unlike_tasks(attempts), *_ungraded(attempts))),
+        Finding(sentences[0], "headline"),
+        *map(Finding, sentences[1:]),
+        *(Finding(caveat, "caveat") for caveat in caveats),
     ]
 
 
@@ -42,37 +40,41 @@ def _alone(row: Row, measure: Measure) -> str:
     return f"{name} {claim} {basis}" + (f" (95% interval {span})." if span else ".")
 
 
-def _contest(rows: list[Row], pairs: list[Row], measure: Measure) -> Iterator[str]:
-    """Judge the first of `rows` by its own `pairs`."""
-    name, best = text.name(rows[0]["model"]), rows[0][measure.quantity]
-    figure, noun = measure.show(best), measure.title.lower()
-    if not pairs:
-        others = "the other model" if len(rows) == 2 else "any other model"
-        yield (
-            f"No lead can be shown: {name} has a {noun} of {figure}, "
-            f"but shares no graded task with {others}."
-        )
-        return
-    beaten = [pair for pair in pairs if pair["clear"] and pair["difference"] > 0]
-    if len(beaten) == len(rows) - 1:
-        rival = min(beaten, key=lambda pair: pair["difference"])
-        everyone = f", clear of all {len(beaten)} other models" if len(beaten) > 1 else ""
-        yield f"{name} leads with a {noun} of {figure}{everyone}. {_versus(rival, measure)}"
-        return
-    unbeaten = [pair for pair in pairs if pair not in beaten]
-    rival = min(
-        unbeaten or pairs,
-        key=lambda pair: (pair["difference"] > 0) - pair["clear"] * bool(unbeaten),
+def _outcome(contest: Contest, measure: Measure) -> Iterator[str]:
+    rows = contest.ranked
+    first = next((row for row in rows if row["rank_worst"] == 1), rows[0])
+    name, best, pairs = (
+        text.name(first["model"]),
+        first[measure.quantity],
+        contest.of(first["model"]),
     )
+    figure, noun = measure.show(best), measure.title.lower()
+    among = " ranked" * (len(rows) < len(contest.rows))
+    if first["rank_worst"] == 1:
+        rival = min(pairs, key=lambda pair: pair["difference"])
+        rest = f", clear of every other{among} model" if len(rows) > 2 else ""
+        yield f"{name} leads with a {noun} of {figure}{rest}. {_versus(rival, measure)}"
+        return
     level = [text.name(row["model"]) for row in rows if abs(row[measure.quantity] - best) < 1e-12]
     holders = f"{name} has" if len(level) == 1 else f"{text.listing(level)} share"
+    scope = " of the ranked models" if among else ""
+    rival = min(pairs, key=_threat)
     versus = _versus(rival, measure, "It" if len(level) == 1 else name)
-    yield f"No clear leader. {holders} the highest {noun}, {figure}. {versus}"
-    if beaten and unbeaten:
-        behind = text.listing([text.name(pair["b"]) for pair in beaten])
-        yield f"{name} is clearly ahead of {behind}."
-    if len(unclear := [text.name(pair["b"]) for pair in pairs if not pair["clear"]]) > 1:
-        yield f"The data cannot tell {name} from {text.listing(unclear)}."
+    yield f"No clear leader. {holders} the highest {noun}{scope}, {figure}. {versus}"
+    beaten = [pair for pair in pairs if pair["clear"] and pair["difference"] > 0]
+    if beaten and beaten != [rival]:
+        yield f"{name} is clearly ahead of {_rivals(beaten)}."
+    if len(unclear := [pair for pair in pairs if not pair["clear"]]) > 1:
+        yield f"The data cannot tell {name} from {_rivals(unclear)}."
+
+
+def _threat(pair: Row) -> int:
+    """Orders a model's rivals: those that clearly beat it, then the unclear, then the beaten."""
+    return 1 if not pair["clear"] else 0 if pair["difference"] < 0 else 2
+
+
+def _rivals(pairs: list[Row]) -> str:
+    return text.listing([text.name(pair["b"]) for pair in pairs])
 
 
 def _versus(pair: Row, measure: Measure, subject: str = "It") -> str:
@@ -82,22 +84,35 @@ def _versus(pair: Row, measure: Measure, subject: str = "It") -> str:
         return f"{subject} is level with {rival} on {tasks}."
     side = "ahead of" if difference > 0 else "behind"
     gap = f"{subject} is {measure.gap(difference)} {side} {rival}"
-    p = "" if pair["p_adjusted"] is None else f" ({text.p_value(pair['p_adjusted'])})"
+    kind = "" if pair["p_adjusted"] == pair["p_value"] else "corrected "
+    p = "" if pair["p_adjusted"] is None else f" ({kind}{text.p_value(pair['p_adjusted'])})"
     if pair["clear"]:
         return f"{gap} on {tasks}{p}."
     return f"{gap}, but {tasks} cannot tell them apart{p}."
 
 
 def _unlike_tasks(attempts: Attempts) -> Iterator[str]:
-    graded = attempts.graded.select("model", "task_id").unique()
-    models, total = graded["model"].n_unique(), graded["task_id"].n_unique()
-    common = int((graded["task_id"].unique_counts() == models).sum())
-    if common < total:
+    common, total = attempts.common_tasks, attempts.n_tasks
+    if common == total:
+        return
+    overlap = f"{common:,} of {total:,} are common to all"
+    if attempts.on_like_tasks:
         yield (
-            f"The models were graded on different tasks: {common:,} of {total:,} are common to all. "
-            f"Each {attempts.measure.title.lower()} covers a model's own tasks, so they are not "
-            "like for like; leads and ranks rest on the tasks that two models share."
+            f"The models were graded on slightly different tasks ({overlap}); "
+            "leads rest on the shared ones."
         )
+    else:
+        yield (
+            f"The models were graded on different tasks ({overlap}), so their "
+            f"{attempts.measure.title.lower()}s are not like for like. "
+            "Leads and ranks rest only on the tasks that two models share."
+        )
+
+
+def _unranked(rows: list[Row], contest: Contest) -> Iterator[str]:
+    names = [text.name(row["model"]) for row in rows if "rank_best" not in row]
+    if names and contest.ranked:
+        yield f"Not ranked, for want of a task shared with another model: {text.listing(names)}."
 
 
 def _ungraded(attempts: Attempts) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """A shaded table of models against the values of a second column."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -11,62 +11,64 @@ from evaldf.reporting.display import Cell, Column, Scale, Show, Table
 
 _FEW_MODELS = 6
 _MOST_COLUMNS = 20
+_BLANK = Cell(text.MISSING)
 
 
-def matrix(
-    title: str,
-    cells: pl.DataFrame,
-    across: tuple[str, str],
-    quantity: str,
-    show: Show,
-    models: Sequence[str | None],
-    *,
-    scale: Scale | None,
-    note: str = "",
-) -> Table:
-    """Lay out a result that is grouped by model and one more column.
+@dataclass(frozen=True)
+class Matrix:
+    """How to lay out a result that is grouped by model and by one more column."""
 
-    Args:
-        title: The table's title.
-        cells: The result.
-        across: The second column, and its name for people.
-        quantity: The column of estimates.
-        show: Puts an estimate into words.
-        models: The order of the models.
-        scale: What the shades span. Without one, each value of the second column has its own.
-        note: Goes under the table.
-    """
-    column, heading = across
-    found = cells.rows_by_key(["model", column], named=True, unique=True)
-    present = set(cells["model"])
-    models = [model for model in dict.fromkeys([*models, *cells["model"]]) if model in present]
-    levels = cells[column].unique().sort(nulls_last=True).to_list()
-    by_level = cells.select(column, quantity).rows_by_key(column)
-    scales = {level: scale or Scale.over([x for (x,) in by_level[level]]) for level in levels}
+    across: str
+    """The other column, whose values are called levels."""
+    heading: str
+    quantity: str
+    show: Show
+    scale: Scale | None = None
+    """What the shades span. Without one, each level has its own."""
+    sizes: Mapping[object, int] = field(default_factory=dict)
+    """The number of tasks at each level."""
 
-    def estimate(model: str | None, level: object) -> Cell:
-        row = found.get((model, level))
-        if row is None or row[quantity] is None:
-            return Cell(text.MISSING)
-        span = display.interval(row["ci_low"], row["ci_high"], show)
-        return Cell(show(row[quantity]), row[quantity], span, scales[level].place(row[quantity]))
+    def table(
+        self, title: str, result: pl.DataFrame, order: Sequence[str | None], note: str
+    ) -> Table:
+        """The table, with a column a model unless there are many."""
+        present = set(result["model"])
+        models = [m for m in dict.fromkeys([*order, *result["model"]]) if m in present]
+        levels = result[self.across].unique().sort(nulls_last=True).to_list()
+        cells = self._cells(result)
 
-    def model_column(model: str | None) -> display.Field:
-        return Column(display.clip(model)), lambda row: estimate(model, row["level"])
+        def model_column(model: str | None) -> display.Field:
+            return Column(display.clip(model)), lambda row: cells.get((model, row["level"]), _BLANK)
 
-    def level_column(level: object) -> display.Field:
-        return Column(display.clip(level)), lambda row: estimate(row["model"], level)
+        def level_column(level: object) -> display.Field:
+            name = self._level(level)
+            heading = f"{name.text} ({name.note})" if name.note else name.text
+            return Column(heading), lambda row: cells.get((row["model"], level), _BLANK)
 
-    if len(models) <= max(_FEW_MODELS, len(levels)):
-        rows = [{"level": level} for level in levels]
-        fields = [display.words(text.name(heading), "level"), *map(model_column, models)]
-    else:
-        rows = [{"model": model} for model in models]
-        fields = [display.model_names(), *map(level_column, levels)]
-    table = display.tabulate(title, rows, fields[: 1 + _MOST_COLUMNS], note)
-    if (extra := len(fields) - 1 - _MOST_COLUMNS) > 0:
-        return replace(table, note=f"{note} Not shown: {text.count(extra, 'more column')}.")
-    return table
+        fields: list[display.Field]
+        if len(models) <= max(_FEW_MODELS, len(levels)):
+            rows = [{"level": level} for level in levels]
+            names = Column(text.name(self.heading), "name"), lambda row: self._level(row["level"])
+            fields = [names, *map(model_column, models)]
+        else:
+            rows = [{"model": model} for model in models]
+            fields = [display.model_names(), *map(level_column, levels)]
+        if (extra := len(fields) - 1 - _MOST_COLUMNS) > 0:
+            note = f"{note} Not shown: {text.count(extra, 'more column')}."
+        return display.tabulate(title, rows, fields[: 1 + _MOST_COLUMNS], note)
+
+    def _level(self, level: object) -> Cell:
+        size = text.count(self.sizes[level], "task") if level in self.sizes else ""
+        return Cell(display.clip(level), note=size)
+
+    def _cells(self, result: pl.DataFrame) -> dict[tuple[object, object], Cell]:
+        cells = {}
+        for (level,), rows in result.drop_nulls(self.quantity).group_by(self.across):
+            scale = self.scale or Scale.over(rows[self.quantity].to_list())
+            for model, value, low, high in rows["model", self.quantity, "ci_low", "ci_high"].rows():
+                span = display.interval(low, high, self.show)
+                cells[model, level] = Cell(self.show(value), value, span, scale.place(value))
+        return cells
 
 
 def long_form(cells: pl.DataFrame, factor: str) -> pl.DataFrame:

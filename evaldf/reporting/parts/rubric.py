@@ -5,9 +5,10 @@ import polars as pl
 from evaldf import analysis
 from evaldf.reporting import text
 from evaldf.reporting.content import Chart, Part
-from evaldf.reporting.parts.matrix import matrix
+from evaldf.reporting.parts.matrix import Matrix
 
 _MOST_PLOTTED = 30
+_LAYOUT = Matrix("criterion", "Criterion", "mean_score", text.number)
 
 
 def rubric(scores: pl.DataFrame, models: list[str | None]) -> Part:
@@ -24,10 +25,7 @@ def rubric(scores: pl.DataFrame, models: list[str | None]) -> Part:
     for (judge,), cells in means.group_by("judge", maintain_order=True):
         title = "" if judge is None else f"Marked by {text.name(judge)}"
         note = "Means with 95% intervals. Shades compare models on one criterion; darker is higher."
-        across = ("criterion", "Criterion")
-        part.details.append(
-            matrix(title, cells, across, "mean_score", text.number, models, scale=None, note=note)
-        )
+        part.details.append(_LAYOUT.table(title, cells, models, note))
         if cells["model"].n_unique() > 1 and cells["criterion"].n_unique() <= _MOST_PLOTTED:
             part.charts.append(Chart("rubric", cells, title, on_page=False))
     return part

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import ScaledTranslation
 
 from evaldf.reporting import text
 from evaldf.reporting.palette import INK, MUTED, RULE, Look, Palette
@@ -91,10 +91,14 @@ def value_axis(ax: Axes, title: str, *, is_share: bool, axis: str = "x") -> None
         line.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def margin_notes(ax: Axes, notes: Sequence[str]) -> None:
-    """Write a note to the right of each row."""
-    for row, note in enumerate(notes):
-        ax.text(1.02, row, note, transform=ax.get_yaxis_transform(), va="center", **SMALL)
+def margin_notes(ax: Axes, *columns: Sequence[str]) -> None:
+    """Write columns of notes to the right of the rows."""
+    offset = 0.1
+    for notes in columns:
+        place = ax.get_yaxis_transform() + _shift(ax, offset, 0)
+        for row, note in enumerate(notes):
+            ax.text(1, row, note, transform=place, va="center_baseline", **SMALL)
+        offset += inches(notes) + 0.15
 
 
 def say_if_empty(ax: Axes, rows: int) -> None:
@@ -103,9 +107,9 @@ def say_if_empty(ax: Axes, rows: int) -> None:
         ax.text(0.5, 0.5, "No data", transform=ax.transAxes, ha="center", va="center", **SMALL)
 
 
-def swatch(look: Look, **style: Any) -> Line2D:
+def swatch(look: Look, line: Any = "") -> Line2D:
     """A model's entry in a legend."""
-    return Line2D([], [], color=look.colour, marker=look.marker, **{"linestyle": ""} | style)
+    return Line2D([], [], color=look.colour, marker=look.marker, linestyle=line)
 
 
 def legend_inches(labels: Sequence[str], width: float) -> float:
@@ -118,12 +122,14 @@ def legend(ax: Axes, entries: Mapping[str, Artist], width: float) -> None:
     if not entries:
         return
     labels = fit(list(entries))
+    handles: list[Any] = list(entries.values())
+    blanks: list[str] = [""] * len(labels)
     box = ax.legend(
-        list(entries.values()),
-        [""] * len(labels),
+        handles,
+        blanks,
         loc="upper left",
         bbox_to_anchor=(0, 0),
-        bbox_transform=offset_copy(ax.transAxes, ax.get_figure(), y=-32, units="points"),  # type: ignore[arg-type]
+        bbox_transform=ax.transAxes + _shift(ax, 0, -0.45),
         ncols=_legend_columns(labels, width),
         frameon=False,
         fontsize=9,
@@ -136,6 +142,11 @@ def legend(ax: Axes, entries: Mapping[str, Artist], width: float) -> None:
     # Set afterwards, since a legend may drop a label that starts with an underscore.
     for entry, name in zip(box.get_texts(), labels, strict=True):
         entry.set(text=name, **PLAIN | {"fontsize": 9})
+
+
+def _shift(ax: Axes, right: float, up: float) -> ScaledTranslation:
+    """A move in inches, which holds at whatever resolution the figure is saved."""
+    return ScaledTranslation(right, up, ax.figure.dpi_scale_trans)
 
 
 def _layout() -> ConstrainedLayoutEngine:

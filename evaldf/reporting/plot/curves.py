@@ -64,7 +64,7 @@ def pass_curves(frame: Frame, ax: Axes | None = None) -> Axes:
     canvas.value_axis(ax, "Share of tasks", is_share=True, axis="y")
     entries = _entries(looks, grey)
     for title, style in key.items():
-        entries[title] = canvas.swatch(Look(MUTED, ""), linestyle=style)
+        entries[title] = canvas.swatch(Look(MUTED, ""), style)
     canvas.legend(ax, entries, _WIDTH)
     canvas.say_if_empty(ax, rows.height)
     return ax

@@ -57,7 +57,7 @@ def differences(frame: Frame, ax: Axes | None = None) -> Axes:
     ax.axvline(0, color=MUTED, linewidth=1)
     draw_intervals(ax, pairs, "difference", range(pairs.height), [looks[name] for name in ahead])
     canvas.name_rows(ax, labels)
-    canvas.value_axis(ax, "Paired difference and its interval", is_share=False)
+    canvas.value_axis(ax, "Paired difference, with its interval", is_share=False)
     ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{round(x, 12):+g}" if x else "0"))
     ax.locator_params(axis="x", nbins=6)
     canvas.margin_notes(ax, _p_values(pairs))
@@ -105,7 +105,8 @@ def _ranking(result: Result, ax: Axes | None) -> Axes:
             ax.axhline(row - 0.5, color=MUTED, linewidth=0.6)
     canvas.name_rows(ax, labels)
     canvas.value_axis(ax, result.title_with_interval, is_share=result.is_share)
-    canvas.margin_notes(ax, [_note(result, row) for row in frame.iter_rows(named=True)])
+    figures = [result.show(value) for value in frame[result.value]]
+    canvas.margin_notes(ax, figures, [_standing(row) for row in frame.iter_rows(named=True)])
     canvas.say_if_empty(ax, frame.height)
     return ax
 
@@ -115,13 +116,11 @@ def _row_labels(frame: pl.DataFrame, columns: Sequence[str]) -> list[str]:
     return [" · ".join(row) for row in zip(*parts, strict=True)] or names(frame, [])
 
 
-def _note(result: Result, row: dict[str, float | None]) -> str:
-    if row[result.value] is None:
-        return "no estimate"
-    shown, best, worst = result.show(row[result.value]), row.get("rank_best"), row.get("rank_worst")
+def _standing(row: dict[str, float | None]) -> str:
+    best, worst = row.get("rank_best"), row.get("rank_worst")
     if best is not None and worst is not None:
-        return f"{shown}   rank {best}" + (f"–{worst}" if worst != best else "")
-    return shown if row.get("n") is None else f"{shown}   n = {text.whole(row['n'])}"
+        return f"rank {best}" + (f"–{worst}" if worst != best else "")
+    return "" if row.get("n") is None else f"n = {text.whole(row['n'])}"
 
 
 def _p_values(pairs: pl.DataFrame) -> list[str]:

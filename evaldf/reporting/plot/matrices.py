@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ from evaldf.reporting.plot.results import as_result, collect, names
 
 _RISING = LinearSegmentedColormap.from_list("rising", ["#eef5fb", "#6db1dc", "#07477a"])
 _DIVERGING = LinearSegmentedColormap.from_list(
-    "diverging", ["#a84300", "#eeb07c", "#efefed", "#86bde0", "#07568f"]
+    "diverging", ["#a84300", "#eeb07c", "#e3e3e1", "#86bde0", "#07568f"]
 )
 _MOST_LABELLED_COLUMNS = 20
 
@@ -148,7 +149,7 @@ def _draw(
     ax.spines["bottom"].set_visible(False)
     ax.vlines(np.arange(len(columns) - 1) + 0.5, -0.5, len(rows) - 0.5, "white", linewidth=1)
     ax.hlines(np.arange(len(rows) - 1) + 0.5, -0.5, len(columns) - 0.5, "white", linewidth=1)
-    font = canvas.PLAIN | ({} if labelled else {"fontsize": 8})
+    font: dict[str, Any] = canvas.PLAIN | ({} if labelled else {"fontsize": 8})
     slant = (
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if labelled else {"rotation": 90}
     )
@@ -165,7 +166,7 @@ def _label_cells(
 ) -> None:
     brightness = image.to_rgba(matrix)[..., :3] @ (0.299, 0.587, 0.114)
     for row, column in np.argwhere(~np.isnan(matrix)):
-        font = canvas.SMALL | {"color": INK if brightness[row, column] > 0.52 else "white"}
+        font = dict(canvas.SMALL, color=INK if brightness[row, column] > 0.52 else "white")
         shown = show(float(matrix[row, column]))
         ax.text(column, row, shown, ha="center", va="center", in_layout=False, **font)
 
@@ -173,7 +174,7 @@ def _label_cells(
 def _colour_bar(ax: Axes, image: AxesImage, title: str, *, is_share: bool) -> None:
     rows = image.get_size()[0]
     bar = ax.figure.colorbar(image, ax=ax, shrink=min(1, 10 / rows), aspect=16, pad=0.02)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     bar.set_label(title, **canvas.SMALL)
     bar.ax.tick_params(length=0, labelsize=8.5, labelcolor=MUTED)
     if is_share:

@@ -47,7 +47,7 @@ class Result:
 
     @property
     def title_with_interval(self) -> str:
-        return self.title + (" and its interval" if self.frame["ci_low"].count() else "")
+        return self.title + (", with its interval" if self.frame["ci_low"].count() else "")
 
     def show(self, value: float | None, places: int = 1) -> str:
         """A value of the quantity as text."""
