@@ -1,15 +1,28 @@
 """Rates, paired tests, ratings and judge checks, as plain functions over frames."""
 
 from evaldf.analysis.eqbench_ladder import eqbench_elo
+from evaldf.analysis.online import elo, true_skill
+from evaldf.analysis.paired import compare, compare_all, flipped_tasks
+from evaldf.analysis.pass_k import pass_all_k, pass_at_k
+from evaldf.analysis.power import detectable_difference, tasks_needed
 from evaldf.analysis.rates import mean_score, success_rate
 from evaldf.analysis.ratings import bradley_terry
 from evaldf.analysis.win_rates import head_to_head, win_rate
 
 __all__ = [
     "bradley_terry",
+    "compare",
+    "compare_all",
+    "detectable_difference",
+    "elo",
     "eqbench_elo",
+    "flipped_tasks",
     "head_to_head",
     "mean_score",
+    "pass_all_k",
+    "pass_at_k",
     "success_rate",
+    "tasks_needed",
+    "true_skill",
     "win_rate",
 ]

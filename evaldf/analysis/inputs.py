@@ -89,6 +89,12 @@ class Rows:
             self.refuse(name, (values != 0) & (values != 1), rule)
         return values.cast(pl.Boolean)
 
+    def text(self, name: str) -> pl.Expr:
+        """The column `name` as text, for use as a label."""
+        if (dtype := self.frame.collect_schema()[name]).is_nested():
+            raise InputError(f"`{name}` must hold one label a row, but its type is {dtype}.")
+        return pl.col(name).cast(pl.String)
+
     def refuse(self, name: str, wrong: pl.Expr, rule: str) -> None:
         """Raise if any row is `wrong`, quoting its value of the column `name`."""
         found = collect(self.frame.filter(wrong).select(name).head(1))
@@ -102,12 +108,13 @@ class Rows:
             pl.DataFrame(schema={**{k: schema[k] for k in self.keys}, **self.returns})
         )
 
-    def finish(self, result: pl.DataFrame, *order: str) -> pl.DataFrame:
-        """Give `result` its promised columns, sorted by group and then by `order`."""
+    def finish(self, result: pl.DataFrame, *order: str, labels: Sequence[str] = ()) -> pl.DataFrame:
+        """The keys, `labels` and promised columns of `result`, sorted by group and `order`."""
         return (
             result.sort(*self.keys, *order, nulls_last=True, maintain_order=True)
             .select(
                 *(key for key in self.keys if key != _EVERYTHING),
+                *labels,
                 *(pl.col(name).cast(dtype) for name, dtype in self.returns.items()),
             )
             .fill_nan(None)
@@ -185,6 +192,15 @@ def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
     """Refuse an option that is none of `choices`."""
     if value not in choices:
         raise InputError(f"`{name}` must be one of {', '.join(choices)}; got {value!r}.")
+
+
+def find_label(column: pl.Series, wanted: object) -> pl.Series:
+    """The one value of `column` that is `wanted`, or that reads the same, as on a command line."""
+    known = column.drop_nulls().unique()
+    for index, (value, text) in enumerate(zip(known, known.cast(pl.String), strict=True)):
+        if wanted == value or str(wanted) in (text, str(value)):
+            return known.slice(index, 1)
+    raise InputError(f"No row has {wanted!r} as its `{column.name}`; found: {listing(known)}.")
 
 
 def listing(values: Iterable[object], limit: int = 8) -> str:

@@ -1,0 +1,236 @@
+"""Compare models, runs or prompts on the tasks that they share."""
+
+from typing import Any
+
+import polars as pl
+
+from evaldf.analysis.differences import holm, summarise_differences
+from evaldf.analysis.inputs import (
+    INTERVAL,
+    KEPT_APART,
+    Frame,
+    Names,
+    Rows,
+    Schema,
+    as_names,
+    check_share,
+    collect,
+    find_label,
+    prepare,
+    warn,
+)
+from evaldf.analysis.rates import ATTEMPT_COLUMNS, Ungraded, count_ungraded
+from evaldf.analysis.tasks import reduce_tasks, task_columns
+from evaldf.errors import InputError
+
+_MEANS: Schema = dict.fromkeys(("mean_a", "mean_b", "difference"), pl.Float64)
+_TEST: Schema = {"a": pl.String, "b": pl.String, **_MEANS, **INTERVAL, "se": pl.Float64}
+_COUNTS: Schema = {"n_tasks": pl.Int64, "n_unpaired": pl.Int64}
+
+
+def compare(
+    outcomes: Frame,
+    a: Any,
+    b: Any,
+    *,
+    on: str = "model",
+    value: str = "success",
+    ungraded: Ungraded = "drop",
+    by: Names = (),
+    level: float = 0.95,
+    cluster: Names = "task_id",
+    pool: Names = (),
+) -> pl.DataFrame:
+    """Test whether `a` and `b` differ, on the tasks that both were graded on.
+
+    Each side's attempts at a task are averaged first. Where tasks simply pass or fail, the test is
+    McNemar's exact one; otherwise it is a t-test of the tasks' differences.
+
+    Args:
+        outcomes: A row an attempt, with `task_id`, `on` and `value`.
+        a: One value of the column `on`.
+        b: Another.
+        on: The column that tells the sides apart, such as `"model"`, `"run"` or a prompt's name.
+        value: The column to compare.
+        ungraded: `"drop"` leaves ungraded attempts out; `"fail"` counts them as 0.
+        by: Further columns that define a group.
+        level: The interval's coverage.
+        cluster: The columns whose rows are not independent, within a benchmark.
+        pool: Which of `benchmark`, `judge`, `criterion` and `run` to pool on purpose.
+
+    Returns:
+        A row a group: `a`, `b`, `mean_a`, `mean_b`, `difference` (a less b), `ci_low`, `ci_high`,
+        `se`, the two-sided `p_value`, `n_tasks` (paired) and `n_unpaired` (graded on one side).
+
+    Raises:
+        InputError: If `a` or `b` is absent, or they share no task.
+    """
+    check_share("level", level)
+    returns: Schema = {**_TEST, "p_value": pl.Float64, **_COUNTS}
+    rows = _attempts(outcomes, on, value, returns, by, cluster, pool)
+    rows, a, b = _two_sides(rows, on, a, b)
+
+    def summarise(tasks: pl.DataFrame) -> pl.DataFrame:
+        tasks = count_ungraded(tasks, ungraded)
+        contests = tasks.select(rows.keys).unique().with_columns(b=pl.lit(b))
+        return _test(tasks, rows, a, contests, level)
+
+    result = reduce_tasks(rows, summarise, sides=[on, "_side"])
+    _check_shared(result, f"{a} and {b}", value)
+    return rows.finish(result)
+
+
+def compare_all(
+    outcomes: Frame,
+    *,
+    on: str = "model",
+    value: str = "success",
+    ungraded: Ungraded = "drop",
+    by: Names = (),
+    level: float = 0.95,
+    cluster: Names = "task_id",
+    pool: Names = (),
+) -> pl.DataFrame:
+    """Run `compare` on every pair, and correct for the number of pairs.
+
+    Returns:
+        A row for each group and pair, with the columns of `compare` and `p_adjusted`, which is
+        Holm's correction within the group. The intervals are not corrected.
+
+    Raises:
+        InputError: If there are pairs, and none of them shares a task.
+    """
+    check_share("level", level)
+    returns: Schema = {**_TEST, "p_value": pl.Float64, "p_adjusted": pl.Float64, **_COUNTS}
+    rows = _attempts(outcomes, on, value, returns, by, cluster, pool)
+
+    def summarise(tasks: pl.DataFrame) -> pl.DataFrame:
+        tasks = count_ungraded(tasks, ungraded)
+        sides = tasks.select(*rows.keys, b="_side").unique()
+        results = []
+        # One side at a time, so that memory grows with the sides and not with their square.
+        for a in sides["b"].drop_nulls().unique().to_list() or [""]:
+            groups = sides.filter(b=a).select(rows.keys)
+            contests = sides.filter(pl.col("b") > a).join(groups, rows.keys, nulls_equal=True)
+            results.append(_test(tasks.filter(pl.col("_side") >= a), rows, a, contests, level))
+        return pl.concat(results)
+
+    result = reduce_tasks(rows, summarise, sides=[on, "_side"])
+    if result.is_empty():
+        return rows.empty_result()
+    _check_shared(result, f"The values of `{on}`", value)
+    adjusted = holm(pl.col("p_value")).over(rows.keys)
+    return rows.finish(result.with_columns(p_adjusted=adjusted), "a", "b")
+
+
+def flipped_tasks(
+    outcomes: Frame,
+    a: Any,
+    b: Any,
+    *,
+    on: str = "model",
+    value: str = "success",
+    ungraded: Ungraded = "drop",
+    by: Names = (),
+    cluster: Names = "task_id",
+    pool: Names = (),
+) -> pl.DataFrame:
+    """List the tasks on which `a` and `b` differ. The arguments are those of `compare`.
+
+    Returns:
+        A row a task, those where `a` did worst first: `task_id`, `mean_a`, `mean_b`,
+        `difference`, and the attempts behind each mean, `n_a` and `n_b`.
+    """
+    returns: Schema = {**_MEANS, "n_a": pl.Int64, "n_b": pl.Int64}
+    rows = _attempts(outcomes, on, value, returns, by, cluster, pool)
+    rows, a, b = _two_sides(rows, on, a, b)
+    pairs = reduce_tasks(
+        rows, lambda tasks: _pair(count_ungraded(tasks, ungraded), rows, a), sides=[on, "_side"]
+    )
+    _check_shared(pairs.select(_shared=pl.len(), n_tasks=_GRADED.sum()), f"{a} and {b}", value)
+    names = [
+        name for name in rows.present("benchmark", *task_columns(rows)) if name not in rows.keys
+    ]
+    flipped = pairs.filter(_GRADED, pl.col("difference") != 0)
+    return rows.finish(flipped, "difference", *names, labels=names)
+
+
+_GRADED = (pl.col("n_a") > 0) & (pl.col("n_b") > 0)
+
+
+def _attempts(
+    outcomes: Frame, on: str, value: str, returns: Schema, by: Names, cluster: Names, pool: Names
+) -> Rows:
+    rows = prepare(
+        outcomes,
+        needs=[on, value],
+        uses=ATTEMPT_COLUMNS,
+        returns=returns,
+        by=[name for name in as_names(by) if name != on],
+        cluster=cluster,
+        pool=[*as_names(pool), *([on] if on in KEPT_APART else [])],
+    )
+    if not task_columns(rows):
+        raise InputError("A paired comparison needs a `task_id` column, to match the two sides.")
+    measure = rows.passes(value) if value == "success" else rows.number(value)
+    return rows.with_columns(_value=measure, _side=rows.text(on))
+
+
+def _two_sides(rows: Rows, on: str, a: Any, b: Any) -> tuple[Rows, str, str]:
+    """The rows of the two sides, and their names as `_side` spells them."""
+    scope = rows.present(*rows.keys, on, "_side", "model")
+    known = collect(rows.frame.select(scope).unique())
+    first, second = (find_label(known[on], wanted) for wanted in (a, b))
+    if first.equals(second):
+        raise InputError(f"`a` and `b` are both {a!r}; name two different values of `{on}`.")
+    chosen = pl.col(on).is_in(pl.concat([first, second]).implode())
+    if "model" in scope and known.filter(chosen).select(*rows.keys, "_side").is_duplicated().any():
+        warn(f'Each side of `{on}` pools its models. Group by "model" to keep them apart.')
+    return rows.where(chosen), first.cast(pl.String).item(), second.cast(pl.String).item()
+
+
+def _pair(tasks: pl.DataFrame, rows: Rows, a: str) -> pl.DataFrame:
+    """A row for each task that `a` shares with another side, `b`."""
+    task = rows.present(*rows.keys, "benchmark", *rows.cluster, *task_columns(rows))
+    tasks = tasks.drop_nulls(task_columns(rows)).with_columns(_mean=pl.col("_total") / pl.col("_n"))
+    ours = tasks.filter(_side=a).select(*task, mean_a="_mean", n_a="_n", _ours="_fractional")
+    theirs = tasks.filter(pl.col("_side") != a).select(
+        *task, "_fractional", b="_side", mean_b="_mean", n_b="_n"
+    )
+    gap = pl.col("mean_a") - pl.col("mean_b")
+    # Equal scores summed in another order differ in their last digits, which is no evidence.
+    is_real = gap.abs() > 1e-12 * pl.col("mean_a").abs()
+    return ours.join(theirs, task, nulls_equal=True).with_columns(
+        pl.col("_fractional") + pl.col("_ours"),
+        difference=pl.when(is_real).then(gap).otherwise(0.0),
+    )
+
+
+def _test(
+    tasks: pl.DataFrame, rows: Rows, a: str, contests: pl.DataFrame, level: float
+) -> pl.DataFrame:
+    """Test `a` against each group and side `b` of `contests`."""
+    keys = [*rows.keys, "b"]
+    pairs = _pair(tasks, rows, a)
+    graded = tasks.group_by(*rows.keys, b="_side").agg(_graded=(pl.col("_n") > 0).sum())
+    for part in (
+        summarise_differences(pairs.filter(_GRADED), rows, keys, level),
+        pairs.group_by(keys).len("_shared"),
+        graded,
+        graded.filter(b=a).select(*rows.keys, _graded_a="_graded"),
+    ):
+        shared_keys = [key for key in keys if key in part]
+        contests = contests.join(part, shared_keys, how="left", nulls_equal=True)
+    counts = pl.col("n_tasks", "_shared", "_graded", "_graded_a").fill_null(0)
+    unpaired = pl.col("_graded_a") + pl.col("_graded") - 2 * pl.col("n_tasks")
+    return contests.with_columns(counts).with_columns(a=pl.lit(a), n_unpaired=unpaired)
+
+
+def _check_shared(result: pl.DataFrame, sides: str, value: str) -> None:
+    if not result["_shared"].sum():
+        raise InputError(
+            f"{sides} have no shared tasks, so there is nothing to pair. "
+            "Tasks are matched by `benchmark` and `task_id`."
+        )
+    if not result["n_tasks"].sum():
+        warn(f"{sides} have no shared task on which `{value}` is known for both.")
