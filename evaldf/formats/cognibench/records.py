@@ -98,6 +98,8 @@ def final_answer(structured: object) -> Any:
 
 
 def _marks_of_reply(raw: object) -> rubric.Marks:
+    if isinstance(raw, dict) and raw.get("incomplete"):  # What it holds may be a draft.
+        return {}
     if isinstance(raw, dict) and "raw_content" not in raw:
         return rubric.marks_in(raw)
     text = raw.get("raw_content") if isinstance(raw, dict) else raw

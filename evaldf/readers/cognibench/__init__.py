@@ -10,7 +10,7 @@ from evaldf.readers.file import File
 
 
 def _detect(file: File) -> bool:
-    return kind_of(file) in ("evaluations", "final_results", "reviews")
+    return kind_of(file) in ("evaluations", "final_results", "reviews", "structured")
 
 
 def _read(files: Sequence[File], options: Options) -> Tables:

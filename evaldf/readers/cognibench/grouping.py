@@ -28,8 +28,9 @@ def group(paths: Sequence[str], _options: Options) -> Iterator[Source]:
     if not by_stem:
         return
     for path in documents:
-        if split_name(path)[1] in ("ingested", "reviews") and _place(path) in by_stem:
-            by_stem[_place(path)].append(path)
+        files = by_stem.get(_place(path))
+        if files and path not in files and split_name(path)[1] is not None:
+            files.append(path)
     for files in _joined_by_ids(list(by_stem.values())):
         yield Source(tuple(files), FORMAT, tuple(review_files(files)))
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from evaldf.readers.base import Tables
 from evaldf.readers.cognibench.grouping import review_files
 from evaldf.readers.file import File
 
-_KINDS = ("evaluations", "final_results", "ingested", "reviews")
+_KINDS = ("evaluations", "final_results", "ingested", "reviews", "structured")
 
 
 @dataclass
@@ -67,6 +67,8 @@ def kind_of(file: File) -> str | None:
         )
     ):
         return "final_results"
+    if "structured_model_response" in record:
+        return "structured"
     return "ingested" if "model_responses" in record else None
 
 
@@ -88,9 +90,10 @@ def load_runs(files: Sequence[File], tables: Tables, *, forced: bool = False) ->
         for run in (run for run in runs if _side_by_side(run.path, file.path)):
             _add_tasks(run, file)
     if runs:
-        _add_reviews(runs, review_files([file.path for file in files]), tables)
-    for file in () if runs else by_kind["reviews"]:
-        tables.problem(file.path, "holds reviews, which are read with their run", severity="info")
+        evaluations = (each for run in runs for each in run.evaluations.values())
+        apply_reviews(evaluations, review_files([file.path for file in files]), tables)
+    for file in () if runs else by_kind["reviews"] + by_kind["structured"]:
+        tables.problem(file.path, "belongs to a run, but holds no evaluations", severity="info")
     if forced and by_kind["ingested"] and not runs:
         raise InputError("is a file of CogniBench problems that are yet to be graded")
     return runs
@@ -215,13 +218,14 @@ def _take_task(evaluation: Evaluation, task: Record) -> None:
     evaluation.fill(task, own("model_responses").get("response_text"), own("human_evaluations"))
 
 
-def _add_reviews(runs: list[Run], paths: list[str], tables: Tables) -> None:
+def apply_reviews(evaluations: Iterable[Evaluation], paths: Sequence[str], tables: Tables) -> None:
+    """Complete each evaluation with its latest review in the files at `paths`, if it has one."""
     latest = {
         (as_text(review.get("evaluation_id")), as_text(review.get("evaluation_created_at"))): review
         for path in paths
         for review in _reviews_in(File(path), tables)
     }
-    for evaluation in (each for run in runs for each in run.evaluations.values()):
+    for evaluation in evaluations:
         record = evaluation.record
         key = as_text(record.get("evaluation_id")), as_text(record.get("created_at"))
         if key in latest:
@@ -238,9 +242,14 @@ def _reviews_in(file: File, tables: Tables) -> list[Record]:
                 reviews.append(review)
     except (InputError, OSError) as error:
         tables.problem(file.path, str(error), severity="error")
-    for line, severity, message in file.problems:
-        tables.problem(file.path, message, line=line, severity=severity)  # type: ignore[arg-type]
+    note_decoding(file, tables)
     return reviews
+
+
+def note_decoding(file: File, tables: Tables) -> None:
+    """Note what was skipped or guessed in a file that was opened apart from any source."""
+    for line, severity, message in dict.fromkeys(file.problems):
+        tables.problem(file.path, message, line=line, severity=severity)  # type: ignore[arg-type]
 
 
 def _same_time(a: Record, b: Record) -> bool:

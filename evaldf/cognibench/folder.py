@@ -1,0 +1,146 @@
+"""A run's folder: its files, and the stored settings that let it be resumed."""
+
+import hashlib
+import itertools
+import json
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Final, Self
+
+import yaml
+
+from evaldf.cognibench.config import Config
+from evaldf.cognibench.grading import Grader
+from evaldf.cognibench.ingestion import Ingested
+from evaldf.cognibench.storage import encoded
+from evaldf.cognibench.tasks import Task
+from evaldf.errors import InputError
+from evaldf.formats.atomic import write_atomically
+from evaldf.formats.cognibench import names, records
+from evaldf.formats.credentials import without_credentials
+
+SETTINGS: Final = "run.yaml"
+JOURNAL: Final = "calls.sqlite"
+
+_FORMAT = "evaldf.cognibench.run"
+_VERSION = 1
+# These may change when a run is resumed. Any other change would mix unlike verdicts.
+_FREE = {"url", "concurrency", "inputs", "output_dir", "batch", "poll_seconds", "max_polls"}
+_FREE |= {"max_tokens", "max_asks", "structuring_template", "judging_template"}
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """A folder that holds `run.yaml`."""
+
+    path: Path
+    stem: str
+    grader: Grader
+    token: str
+    """Random, and part of every evaluation's id."""
+    tasks_file: str | None = None
+    tasks_digest: str | None = None
+
+    @classmethod
+    def create(cls, ingested: Ingested, grader: Grader) -> Self:
+        """Make a new folder under the config's `output_dir`, holding all that the run needs."""
+        stamp = datetime.now().strftime("%Y%m%d_%H%M")
+        path = _fresh_folder(Path(grader.config.output_dir), f"{ingested.stem}_{stamp}")
+        tasks_file, named = ingested.save(path).name, replace(grader, run=path.name)
+        folder = cls(path, ingested.stem, named, uuid.uuid4().hex, tasks_file, _digest(ingested))
+        folder.save()
+        return folder
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """The run in a folder."""
+        file = path / SETTINGS
+        if not file.is_file():
+            raise InputError(f"{path}: is not the folder of a run, since it has no {SETTINGS}.")
+        try:
+            saved = yaml.safe_load(file.read_bytes())
+            records.check_version(saved, _VERSION, "settings")
+            templates = saved["templates"]["structuring"], saved["templates"]["judging"]
+            grader = Grader(Config(**saved["config"]), saved["run"], *templates)
+            tasks = saved["tasks_file"], saved["tasks_digest"]
+            return cls(path, saved["stem"], grader, saved["token"], *tasks)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from error
+        except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{file}: is damaged, or not the settings of a run.") from error
+
+    @classmethod
+    def all_under(cls, path: Path) -> Iterator[Self]:
+        """The runs directly under a folder, newest first."""
+        files = sorted(path.glob(f"*/{SETTINGS}"), key=lambda file: -file.stat().st_mtime_ns)
+        return (cls.open(file.parent) for file in files if _FORMAT.encode() in file.read_bytes())
+
+    def save(self) -> None:
+        """Write `run.yaml`. It holds the templates' text, and no key."""
+        config = self.grader.config.model_dump(mode="json")
+        saved = {
+            "format": _FORMAT,
+            "version": _VERSION,
+            "run": self.grader.run,
+            "stem": self.stem,
+            "token": self.token,
+            "tasks_file": self.tasks_file,
+            "tasks_digest": self.tasks_digest,
+            "config": config | {"url": without_credentials(config["url"])},
+            "templates": _templates(self.grader),
+        }
+        write_atomically(self.path / SETTINGS, yaml.safe_dump(saved, sort_keys=False))
+
+    def file(self, ending: str) -> Path:
+        """The path of one of the run's results files."""
+        return self.path / names.file_name(self.stem, ending)
+
+    def tasks(self) -> list[Task]:
+        """The tasks, as they were when the run began."""
+        if self.tasks_file is None:
+            raise InputError(f"{self.path}: belongs to `evaldf serve`, which resumes it itself.")
+        file = self.path / self.tasks_file
+        try:
+            tasks = [Task(**record) for record in json.loads(file.read_bytes())]
+        except (ValueError, TypeError):
+            tasks = []
+        if not self.holds(Ingested(self.stem, tasks, [])):
+            raise InputError(f"{file}: has changed since the run began. Start a new run.")
+        return tasks
+
+    def holds(self, ingested: Ingested) -> bool:
+        """Whether this is a run of these very tasks."""
+        return self.tasks_digest == _digest(ingested)
+
+    def differences(self, grader: Grader) -> list[str]:
+        """The settings in which `grader` would grade otherwise than this run did."""
+        ours, theirs = _binding(self.grader), _binding(grader)
+        return [name for name in ours if ours[name] != theirs[name]]
+
+
+def _binding(grader: Grader) -> dict[str, Any]:
+    templates = {f"{stage}_template": text for stage, text in _templates(grader).items()}
+    return grader.config.model_dump(exclude=_FREE) | templates
+
+
+def _templates(grader: Grader) -> dict[str, str]:
+    return {"structuring": grader.structuring_template, "judging": grader.judging_template}
+
+
+def _digest(ingested: Ingested) -> str:
+    return hashlib.sha256(encoded(ingested.records())).hexdigest()
+
+
+def _fresh_folder(parent: Path, name: str) -> Path:
+    parent.mkdir(parents=True, exist_ok=True)
+    numbered = (f"{name}-{number}" for number in itertools.count(2))
+    candidates = itertools.chain([name], numbered)
+    while True:
+        try:
+            (path := parent / next(candidates)).mkdir()
+        except FileExistsError:
+            continue
+        return path

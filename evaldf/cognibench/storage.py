@@ -1,0 +1,79 @@
+"""JSON files that stay whole, and JSON Lines files that survive a kill in mid-line."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from evaldf.errors import InputError
+from evaldf.formats.atomic import write_atomically
+from evaldf.formats.cognibench.records import Record
+
+
+def encoded(value: object, *, indent: int | None = None) -> bytes:
+    """`value` as strict JSON, with a final newline."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, indent=indent, allow_nan=False, default=str)
+    except ValueError:  # NaN, which JSON lacks.
+        finite = json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)
+        return encoded(finite, indent=indent)
+    return f"{text}\n".encode(errors="backslashreplace")  # Escapes half a surrogate pair.
+
+
+def write_json(path: Path, value: object) -> None:
+    """Replace a JSON file."""
+    write_atomically(path, encoded(value, indent=2))
+
+
+def write_lines(path: Path, records: Iterable[Record]) -> None:
+    """Replace a JSON Lines file."""
+    write_atomically(path, b"".join(map(encoded, records)))
+
+
+def append_line(path: Path, record: Record) -> int:
+    """Add a line, wait until it is on disk, and return its offset. One writer at a time."""
+    with path.open("a+b") as stream:
+        if size := stream.tell():
+            stream.seek(size - 1)
+        if stream.read(1) not in (b"", b"\n"):
+            stream.seek(0)
+            last = stream.read().rpartition(b"\n")[2]
+            if _decoded(last) is None:
+                stream.truncate(size - len(last))
+            else:
+                stream.write(b"\n")
+        offset = stream.seek(0, os.SEEK_END)
+        stream.write(encoded(record))
+        stream.flush()
+        os.fsync(stream.fileno())
+    return offset
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, Record]]:
+    """Offset and record of each line of a file of ours. A last line that was cut is passed over."""
+    if not path.exists():
+        return
+    offset = 0
+    with path.open("rb") as stream:
+        for number, line in enumerate(stream, start=1):
+            if (record := _decoded(line)) is not None:
+                yield offset, record
+            elif line.strip() and line.endswith(b"\n"):
+                raise InputError(f"{path}:{number}: is not a JSON object. Mend or remove the line.")
+            offset += len(line)
+
+
+def read_line(path: Path, offset: int) -> Record:
+    """The record at an offset that `append_line` or `read_lines` gave."""
+    with path.open("rb") as stream:
+        stream.seek(offset)
+        return _decoded(stream.readline()) or {}
+
+
+def _decoded(line: bytes) -> Record | None:
+    try:
+        value: Any = json.loads(line)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None

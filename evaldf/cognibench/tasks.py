@@ -1,0 +1,43 @@
+"""A problem with its ideal solution and the answers to grade, in the shape of an ingested file."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Task:
+    """One problem. `model_responses` holds a `model_id` and a `response_text` for each answer."""
+
+    task_id: int | str
+    prompt: str
+    ideal_response: str
+    final_answer: str | None = None
+    model_responses: list[dict[str, str]] = field(default_factory=list)
+    human_evaluations: list[dict[str, Any]] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One model's answer to a task. `trial` counts that model's answers to it, from 1."""
+
+    task: Task
+    model: str
+    text: str
+    trial: int = 1
+
+    @property
+    def human_evaluation(self) -> dict[str, Any]:
+        """What a person said of this answer, if anything."""
+        forms = [form for form in self.task.human_evaluations if form["model_id"] == self.model]
+        return forms[self.trial - 1] if self.trial <= len(forms) else {}
+
+
+def answers_to(task: Task) -> Iterator[Answer]:
+    """A task's answers, in order."""
+    trials: Counter[str] = Counter()
+    for response in task.model_responses:
+        trials[model := response["model_id"]] += 1
+        yield Answer(task, model, response["response_text"], trials[model])
