@@ -133,15 +133,14 @@ def _summarise_folder(folder: str) -> dict[str, Summary]:
 def _attempts(folder: str, logs: Iterable[str], stated_id: object) -> tuple[str, list[layout.Logs]]:
     """The task's id and its attempts in order. A flat folder holds the logs of many tasks."""
     task_id = layout.name_of(folder) if stated_id is None else str(stated_id)
-    tasks, _ = layout.arrange(logs, known={task_id, layout.name_of(folder)} - {""})
-    chosen = [tasks[task_id]] if task_id in tasks else [tasks[name] for name in sorted(tasks)]
+    tasks, _ = layout.arrange(logs, known={task_id, layout.name_of(folder)})
     if stated_id is None and tasks and task_id not in tasks:
         task_id = min(tasks)
-        chosen = chosen[:1]
         if len(tasks) > 1:
             message = f"{folder} holds {len(tasks)} tasks, and {task_id} was taken."
             warnings.warn(f"{message} Set `task_id` in the definition.", EvaldfWarning, 3)
-    return task_id, [logs for attempts in chosen for _, logs in sorted(attempts.items())]
+    attempts = tasks.get(task_id) or tasks.get(layout.name_of(folder), {})
+    return task_id, [logs for _, logs in sorted(attempts.items())]
 
 
 def _pick_trial(folder: str, attempts: list[layout.Logs], trial: int | None) -> list[str]:

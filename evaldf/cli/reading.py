@@ -7,8 +7,6 @@ import typer
 from evaldf.errors import InputError
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from evaldf.frames import Evals
 
 Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")]
@@ -43,10 +41,11 @@ def column_map(pairs: list[str] | None) -> dict[str, str]:
     return columns
 
 
-def read_inputs(
-    paths: list[str], *, columns: list[str] | None, **options: Any
-) -> "Evals[pl.DataFrame]":
-    """Call `read` with a command's flags."""
+def read_inputs(paths: list[str], *, columns: list[str] | None, **options: Any) -> "Evals[Any]":
+    """Call `read` with a command's flags. A store on its own stays lazy, however large it is."""
     from evaldf.readers.read import read
+    from evaldf.readers.store import is_store, scan
 
+    if len(paths) == 1 and is_store(paths[0]) and not columns and not any(options.values()):
+        return scan(paths[0])
     return read(paths, columns=column_map(columns), **options)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -59,7 +59,7 @@ def nulls(name: str, dtype: pl.DataType, length: int) -> pl.Series:
 
 def metadata_columns(name: str, records: Sequence[Row]) -> list[pl.Series]:
     """A typed column for each key of `records`, named so as not to clash in the frame `name`."""
-    flat = [dict(_flatten(record)) for record in records]
+    flat = [_flatten(record) for record in records]
     keys = dict.fromkeys(key for record in flat for key in record)
     taken = {*SCHEMAS[name], *keys}
     columns = []
@@ -130,6 +130,13 @@ def concat(name: str, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat([widen(frame, schema) for frame in filled], how="diagonal")
 
 
+def without_repeats(name: str, frame: pl.LazyFrame) -> pl.LazyFrame:
+    """Keep one row for a task or a problem that several sources have."""
+    if name == "tasks":
+        return frame.unique(["benchmark", "run", "task_id"], keep="first", maintain_order=True)
+    return frame.unique(maintain_order=True) if name == "problems" else frame
+
+
 def common_schema(schemas: Iterable[Mapping[str, pl.DataType]]) -> pl.Schema:
     """The schema that holds the values of all `schemas`."""
     seen: dict[str, set[pl.DataType]] = {}
@@ -197,9 +204,16 @@ def _finite(values: pl.Series) -> pl.Series:
     return values
 
 
-def _flatten(record: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(record: Row) -> dict[str, Any]:
+    """`{"a": {"b": 1}}` becomes `{"a_b": 1}`, or `{"a_b_": 1}` beside a key of that name."""
+    flat: dict[str, Any] = {}
     for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}_")
-        else:
-            yield f"{prefix}{as_text(key)}", value
+        if not isinstance(value, dict):
+            flat[str(as_text(key))] = value
+            continue
+        for inner, item in _flatten(value).items():
+            name = f"{as_text(key)}_{inner}"
+            while name in record or name in flat:
+                name += "_"
+            flat[name] = item
+    return flat

@@ -8,11 +8,9 @@ import polars as pl
 
 from evaldf.errors import InputError
 from evaldf.frames import build
-from evaldf.frames.schemas import SCHEMAS
+from evaldf.frames.schemas import BULKY, SCHEMAS
 
 FrameT = TypeVar("FrameT", pl.DataFrame, pl.LazyFrame)
-
-_BULKY = ("messages", "tasks", "calls")
 
 
 class Evals(Generic[FrameT]):
@@ -105,19 +103,19 @@ class Evals(Generic[FrameT]):
         counts = ", ".join(
             f"{name} {self[name].lazy().select(pl.len()).collect().item():,}"
             for name in SCHEMAS
-            if name not in _BULKY
+            if name not in BULKY
         )
-        return f"Evals: {counts} (also: {', '.join(_BULKY)})"
+        return f"Evals: {counts} (also: {', '.join(BULKY)})"
 
     def _overview(self) -> pl.DataFrame:
         """A row a benchmark, with what it holds."""
         outcomes: pl.LazyFrame = self.outcomes.lazy()
         comparisons: pl.LazyFrame = self.comparisons.lazy()
         runs: pl.LazyFrame = self.runs.lazy()
-        seats = [comparisons.select("benchmark", model=seat) for seat in ("model_a", "model_b")]
-        named = [frame.select("benchmark", "model") for frame in (outcomes, runs)]
-        overview = (
-            pl.concat([frame.unique() for frame in (*named, *seats)])
+        names = [(outcomes, "model"), (runs, "model")]
+        names += [(comparisons, "model_a"), (comparisons, "model_b")]
+        overview: pl.LazyFrame = (
+            pl.concat([frame.select("benchmark", model=name).unique() for frame, name in names])
             .group_by("benchmark")
             .agg(models=pl.col("model").drop_nulls().n_unique())
         )

@@ -1,13 +1,12 @@
 """Every frame's columns, declared once."""
 
-from typing import Final
+from typing import Any, Final
 
 import polars as pl
 
 STATUSES: Final = ("graded", "no_answer", "truncated", "error", "unfinished")
-SEVERITIES: Final = ("error", "warning", "info")
 
-_KEY_COLUMNS: Final[dict[str, type[pl.DataType]]] = {
+_KEY_COLUMNS: Final[dict[str, Any]] = {
     "benchmark": pl.String,
     "run": pl.String,
     "model": pl.String,
@@ -133,6 +132,9 @@ SCHEMAS: Final = {
     "runs": RUNS,
     "problems": PROBLEMS,
 }
+
+BULKY: Final = ("messages", "tasks", "calls")
+"""The frames that are loaded on first use."""
 
 WITH_METADATA: Final = frozenset({"outcomes", "comparisons"})
 """The frames that take further columns after their declared ones."""

@@ -22,6 +22,8 @@ class Options:
     model: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     score_scale: float | None = None
+    roots: tuple[str, ...] = ()
+    """While grouping: the paths that the user gave, with globs expanded."""
     context: tuple[str, ...] = ()
     """The `context` of the group that is being read."""
 

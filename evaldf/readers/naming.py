@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from evaldf.frames import SCHEMAS
 from evaldf.readers.base import Options, Tables
 
 RunKey = tuple[str, str, str | None]
@@ -79,13 +80,12 @@ def overrides(tables: Tables, path: str, options: Options) -> Renames:
     return renames
 
 
-def fingerprint(tables: Tables, renames: Renames, key: RunKey) -> str:
+def fingerprint(frame_named: Callable[[str], pl.LazyFrame], key: RunKey) -> str:
     """A digest of a run's results, wherever and in whatever order they were stored."""
     digest = hashlib.sha256()
-    for name in ("outcomes", "scores", "comparisons"):
-        frame = renames.apply(tables.frame(name))
-        rows = frame.filter(rows_of(key, frame.columns)).select(_COMPARED[name])
-        digest.update(rows.sort(pl.all()).write_csv(float_precision=9).encode())
+    for name, columns in _COMPARED.items():
+        rows = frame_named(name).filter(rows_of(key, SCHEMAS[name].names())).select(columns)
+        digest.update(rows.sort(columns).collect().write_csv(float_precision=9).encode())
     return digest.hexdigest()
 
 
@@ -106,12 +106,17 @@ class Repeat:
     new_name: str | None
     """`None` for an exact copy."""
 
-    def describe(self, first_path: str) -> str:
-        """The message for `problems`."""
+    def report(self, tables: Tables, path: str, first_path: str) -> None:
+        """Add the row to `problems`."""
         run = f"run {self.key[1]!r}" + (f" of {self.key[2]}" if self.key[2] else "")
         if self.new_name is None:
-            return f"{run} is the same as in {first_path}, and counts once"
-        return f"{run} differs from the one in {first_path}, and is kept as {self.new_name!r}"
+            message = f"{run} is the same as in {first_path}, and counts once"
+            tables.problem(path, message, severity="info")
+        else:
+            message = (
+                f"{run} differs from the one in {first_path}, and is kept as {self.new_name!r}"
+            )
+            tables.problem(path, message)
 
 
 def find_repeats(

@@ -1,12 +1,11 @@
 """`read`: from paths to frames."""
 
 import math
-import sys
-import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from threading import Lock
 from typing import TYPE_CHECKING, TypeAlias
 
 import polars as pl
@@ -14,7 +13,8 @@ import polars as pl
 from evaldf.errors import EvaldfWarning, InputError
 from evaldf.frames import SCHEMAS, Evals, build
 from evaldf.readers import naming
-from evaldf.readers.base import Options, Source, Tables
+from evaldf.readers.base import Options, Tables
+from evaldf.readers.progress import with_progress
 from evaldf.readers.registry import format_names
 from evaldf.readers.sources import load_deferred, plan, read_source
 from evaldf.readers.walk import PathLike, as_paths, walk
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
-
-_QUIET_SECONDS = 0.5
 
 
 def read(
@@ -67,12 +65,12 @@ def read(
         label, results = ", ".join(wanted), list(_read_paths(wanted, options))
     parts = [_Part(path, each, naming.overrides(each, path, options)) for path, each in results]
     _settle_repeats(parts)
-    bundle = _Bundle(parts, strict)
-    problems = bundle.frame("problems")
+    frame = partial(_join, parts, strict, Lock())
+    problems = frame("problems")
     if not any(set(part.tables.filled()) - {"problems"} or part.tables.deferred for part in parts):
         raise nothing_readable(label, problems)
     announce(problems, strict=strict)
-    return Evals(**{name: partial(bundle.frame, name) for name in SCHEMAS})
+    return Evals(**{name: partial(frame, name) for name in SCHEMAS})
 
 
 def make_options(
@@ -115,20 +113,6 @@ def announce(problems: pl.DataFrame, *, strict: bool) -> None:
         warnings.warn(message, EvaldfWarning, stacklevel=3)
 
 
-def with_progress(sources: Sequence[Source]) -> Iterator[Source]:
-    """Yield `sources`, with a bar on a terminal once the read proves long."""
-    started = time.monotonic()
-    for done, source in enumerate(sources):
-        if time.monotonic() - started > _QUIET_SECONDS and sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import track
-
-            console = Console(stderr=True)
-            yield from track(sources[done:], "Reading", console=console, transient=True)
-            return
-        yield source
-
-
 def _first(problems: pl.DataFrame) -> str:
     path, line, message = problems.select("path", "line", "message").row(0)
     return f"{path}{f':{line}' if line else ''}: {message}"
@@ -147,9 +131,31 @@ def _read_paths(paths: list[str], options: Options) -> Iterator[tuple[str, Table
 
 @dataclass
 class _Part:
+    """One source's rows, and the changes to their names."""
+
     path: str
     tables: Tables
     renames: naming.Renames
+
+    def rows(self, name: str) -> pl.DataFrame:
+        return self.renames.apply(self.tables.frame(name))
+
+    def load(self, name: str) -> list[pl.DataFrame]:
+        """Run the deferred loads that fill `name`, and return the problems that they meet."""
+        problems = []
+        for deferred in [each for each in self.tables.deferred if name in each[0]]:
+            batches = list(load_deferred(deferred[1], self.path))
+            self.tables.deferred.remove(deferred)
+            for batch in batches:
+                for filled in batch.filled():
+                    self.tables.add(filled, batch.frame(filled))
+                if "problems" in batch.filled():
+                    problems.append(batch.frame("problems"))
+        return problems
+
+    def fingerprint(self, key: naming.RunKey) -> str:
+        self.load("scores")
+        return naming.fingerprint(lambda name: self.rows(name).lazy(), key)
 
 
 def _settle_repeats(parts: list[_Part]) -> None:
@@ -157,44 +163,18 @@ def _settle_repeats(parts: list[_Part]) -> None:
         return
     repeats = naming.find_repeats(
         (naming.run_keys(part.tables, part.renames) for part in parts),
-        lambda index, key: naming.fingerprint(parts[index].tables, parts[index].renames, key),
+        lambda index, key: parts[index].fingerprint(key),
     )
     for repeat in repeats:
         part = parts[repeat.source]
         part.renames.runs[repeat.key] = repeat.new_name
-        message = repeat.describe(parts[repeat.first_source].path)
-        part.tables.problem(part.path, message, severity="warning" if repeat.new_name else "info")
+        repeat.report(part.tables, part.path, parts[repeat.first_source].path)
 
 
-class _Bundle:
-    """Joins the sources' rows a frame at a time, running deferred loads when they are needed."""
-
-    def __init__(self, parts: list[_Part], strict: bool) -> None:
-        self._parts = parts
-        self._strict = strict
-
-    def frame(self, name: str) -> pl.DataFrame:
-        late = [frame for part in self._parts for frame in self._load(part, name)]
-        if late:
-            announce(build.concat("problems", late), strict=self._strict)
-        frames = [
-            part.renames.apply(part.tables.frame(name))
-            for part in self._parts
-            if name in part.tables.filled()
-        ]
-        frame = build.concat(name, frames)
-        if name == "tasks":
-            return frame.unique(["benchmark", "run", "task_id"], keep="first", maintain_order=True)
-        return frame.unique(maintain_order=True) if name == "problems" else frame
-
-    @staticmethod
-    def _load(part: _Part, name: str) -> Iterator[pl.DataFrame]:
-        """Run the loads that fill `name`, and yield the problems that they meet."""
-        for deferred in [each for each in part.tables.deferred if name in each[0]]:
-            batches = list(load_deferred(deferred[1], part.path))
-            part.tables.deferred.remove(deferred)
-            for batch in batches:
-                for filled in batch.filled():
-                    part.tables.add(filled, batch.frame(filled))
-                if "problems" in batch.filled():
-                    yield batch.frame("problems")
+def _join(parts: list[_Part], strict: bool, lock: Lock, name: str) -> pl.DataFrame:
+    """One frame of all the sources. The lock lets threads, such as a web app's, share a read."""
+    with lock:
+        if late := [problems for part in parts for problems in part.load(name)]:
+            announce(build.concat("problems", late), strict=strict)
+        frames = [part.rows(name) for part in parts if name in part.tables.filled()]
+    return build.without_repeats(name, build.concat(name, frames).lazy()).collect()

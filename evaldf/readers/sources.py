@@ -20,6 +20,7 @@ _FAULTS = (Exception, pl.exceptions.PanicException)
 def plan(found: Found, options: Options) -> list[Source]:
     """Group the files that were found by their names, without opening them."""
     sources: list[Source] = []
+    options = replace(options, roots=found.roots)
     free = [*found.files, *(folder + os.sep for folder in found.empty_folders)]
     for reader in _candidates(options):
         if reader.group and (groups := list(reader.group(free, options))):

@@ -16,6 +16,7 @@ _NEVER_RESULTS = frozenset({"__pycache__", "__MACOSX", "node_modules"})
 class Found:
     """What a walk met."""
 
+    roots: tuple[str, ...] = ()
     files: list[str] = field(default_factory=list)
     named: set[str] = field(default_factory=set)
     """The files that were asked for one by one, and so must not be passed over."""
@@ -35,9 +36,9 @@ def as_paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
 
 def walk(paths: Iterable[str]) -> Found:
     """Every file under `paths`, once and in a stable order. Hidden entries are passed over."""
-    found = Found()
     visited: set[tuple[int, int]] = set()
     starts = [(path, match) for path in paths for match in _expand(path)]
+    found = Found(roots=tuple(start for _, start in starts))
     for asked, start in starts:
         if os.path.isdir(start):
             _visit(start, found, visited)

@@ -18,6 +18,7 @@ from evaldf.readers.mindcraft.scoring import (
 )
 from evaldf.readers.mindcraft.settings import SETTINGS_FILE, read_settings, text_setting
 from evaldf.readers.not_results import other_kind
+from evaldf.readers.progress import with_progress
 
 _IDS_SHOWN = 5
 _SETTING_NAMES = frozenset({"exp_name", "task_path", "template_profile", "num_agents"})
@@ -44,7 +45,7 @@ def gather(
     empty_folders = [path for path in kept if path[-1] == os.sep]
     summaries = {
         path: known.get(path) or summarise(path)
-        for path in kept
+        for path in with_progress(kept)
         if path[-1] != os.sep and not path.endswith(SETTINGS_FILE)
     }
     _hand_back_other_json(summaries, tables)

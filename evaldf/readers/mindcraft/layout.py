@@ -71,7 +71,8 @@ def experiment_of(path: str) -> str | None:
 def group_experiments(paths: Sequence[str], options: Options) -> Iterator[Source]:
     """A source for each experiment. A path that ends in a separator is an empty folder."""
     members: dict[str, list[str]] = {}
-    others, extras = [], []
+    others: list[str] = []
+    extras = []
     markers = [f"{os.sep}{name}{os.sep}" for name in _NOT_TASKS]
     for path in paths:
         if "bots" in path or "analysis_results" in path:

@@ -1,0 +1,121 @@
+"""Turn one source into staged parts. This is the work that a cluster's workers do."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from evaldf.errors import InputError
+from evaldf.formats.store import StoredSource
+from evaldf.frames import SCHEMAS, build
+from evaldf.frames.build import as_text
+from evaldf.frames.schemas import WITH_METADATA
+from evaldf.readers import naming
+from evaldf.readers.base import Options, Source, Tables
+from evaldf.readers.sources import load_deferred, read_source
+from evaldf.store.experiments import EVALDF_VERSION, file_stamp, read_changes
+from evaldf.store.parts import Parts, encode_schema
+
+_BYTES_A_PART = 64 << 20
+
+
+@dataclass(frozen=True)
+class Job:
+    """A source to convert."""
+
+    source: Source
+    options: Options
+    named: bool
+    stamp: str
+    earlier: StoredSource | None
+    """What the store holds of it, where that can be built on."""
+    parts: Parts
+    cwd: str
+
+    @property
+    def key(self) -> str:
+        """What identifies the source between exports. An experiment's first log can change."""
+        source = self.source
+        return as_text(source.context[0] if source.format == "mindcraft" else source.paths[0]) or ""
+
+
+def stamp_of(source: Source, options: Options) -> str:
+    """A digest that changes when reading a source again could give other rows."""
+    limits = sorted(item for item in os.environ.items() if item[0].startswith("EVALDF_"))
+    paths = (*source.paths, *source.context)
+    state = (EVALDF_VERSION, options, limits, paths, list(map(file_stamp, paths)))
+    return hashlib.sha256(ascii(state).encode()).hexdigest()[:32]
+
+
+def convert(job: Job) -> list[StoredSource]:
+    """Read a source and stage its rows: one record, and one for each file that it handed back."""
+    if not job.parts.staging.is_dir():
+        raise InputError(
+            f"{job.parts.root}: a worker cannot see this folder. "
+            "The logs and the store must have the same paths on every machine."
+        )
+    prefix = "" if os.getcwd() == job.cwd else os.path.join(job.cwd, "")
+    source, options = _seen_from(prefix, job.source, job.options)
+    memo, kept = None, []
+    if source.format == "mindcraft" and (
+        changes := read_changes(source, options, job.earlier, job.parts)
+    ):
+        results, memo, kept = [changes.tables], changes.memo, changes.kept_messages
+    else:
+        results = read_source(source, options, named=job.named)
+    records = [_stage(tables, job, prefix) for tables in results]
+    records[0].memo = memo
+    if kept:
+        records[0].parts["messages"] = [*kept, *records[0].parts.get("messages", [])]
+    return records
+
+
+def _seen_from(prefix: str, source: Source, options: Options) -> tuple[Source, Options]:
+    """Make relative paths work on a worker that was started in another folder."""
+    if not prefix:
+        return source, options
+
+    def whole(paths: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(os.path.join(prefix, path) for path in paths)
+
+    return (
+        replace(source, paths=whole(source.paths), context=whole(source.context)),
+        replace(options, task_definitions=whole(options.task_definitions)),
+    )
+
+
+def _stage(tables: Tables, job: Job, prefix: str) -> StoredSource:
+    path = job.source.paths[0]
+    renames = naming.overrides(tables, path, job.options)
+    record = StoredSource(
+        job.key, as_text(path) or "", job.stamp, runs=naming.run_keys(tables, renames)
+    )
+    late = (batch for _, load in tables.deferred for batch in load_deferred(load, path))
+    for name, frame in _in_large_pieces(tables, late):
+        frame = renames.apply(frame)
+        if prefix and not os.path.isabs(path):
+            as_given = pl.col("^(path|message)$").str.replace_all(prefix, "", literal=True)
+            frame = frame.with_columns(as_given)
+        record.parts.setdefault(name, []).extend(job.parts.write(name, frame))
+        if name in WITH_METADATA and frame.width > len(SCHEMAS[name]):
+            record.metadata[name] = encode_schema(frame.drop(SCHEMAS[name]).schema)
+    if record.parts.keys() == {"problems"}:
+        record.stamp = ""  # The cause may pass: a permission, a missing extra, a missing plugin.
+    return record
+
+
+def _in_large_pieces(first: Tables, rest: Iterable[Tables]) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Join small batches, so that files are few and memory stays bounded."""
+    waiting = {name: [first.frame(name)] for name in first.filled()}
+    sizes: dict[str, float] = {}
+    for batch in rest:
+        for name in batch.filled():
+            waiting.setdefault(name, []).append(frame := batch.frame(name))
+            sizes[name] = sizes.get(name, 0) + frame.estimated_size()
+            if sizes[name] > _BYTES_A_PART and name not in WITH_METADATA:
+                del sizes[name]
+                yield name, build.concat(name, waiting.pop(name))
+    for name, frames in waiting.items():
+        yield name, build.concat(name, frames)
