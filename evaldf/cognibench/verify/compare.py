@@ -75,10 +75,11 @@ def _stated(node: Node, *, loosely: bool = False) -> tuple[Node | None, list[Nod
         name, signs = sides.pop(0) or None, signs[1:]
     elif _is_name(sides[-1]) and _is_constant(sides[0]):
         name, signs = sides.pop(), signs[:-1]
-    elif not (_is_constant(sides[0]) or (loosely and not re.search(r"\d", str(sides[0])))):
-        return None, []
-    elif not _is_constant(sides[-1]):
-        return None, []
+    else:
+        # A model may restate what was asked for, as in `x + y = 5`.
+        restated = loosely and not re.search(r"\d", str(sides[0]))
+        if not (_is_constant(sides[-1]) and (restated or _is_constant(sides[0]))):
+            return None, []
     exact = signs.index(r"\approx") if r"\approx" in signs else -1
     return name, list(dict.fromkeys([sides[exact], sides[-1]]))
 
@@ -118,9 +119,9 @@ def _same_relation(answer: Relation, gold: Relation) -> bool:
             continue
         if _all_same(ours.sides, gold.sides):
             return True
-        if len(gold.signs) == 1 and (factor := _factor(ours, gold)) is not None:
-            if gold.signs[0] in ("=", r"\ne") or factor.is_positive:
-                return True
+        factor = _factor(ours, gold) if len(gold.signs) == 1 else None
+        if factor is not None and (gold.signs[0] in ("=", r"\ne") or factor.is_positive):
+            return True
     return False
 
 
@@ -147,8 +148,7 @@ def _same_listing(answer: Node, gold: Node) -> bool:
         if isinstance(other, Relation) and values and not isinstance(values[0], str):
             return _same(answer, values[0]) if listing is ours else _same(values[0], gold)
         if isinstance(other, Ordered) and listing.kind == "," and other.kind == "()":
-            if _all_same(_in_order(listing.items), other.items):
-                return True
+            return _all_same(_in_order(listing.items), other.items)
     if ("union" in (ours.kind, theirs.kind)) and "set" in (ours.kind, theirs.kind):
         return False
     if _unknowns(ours) != _unknowns(theirs) and not (_unknowns(ours) and _unknowns(theirs)):

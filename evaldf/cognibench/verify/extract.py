@@ -29,7 +29,8 @@ _OR_ANOTHER = re.compile(
 _BETWEEN_BOXES = re.compile(r"(?:[\s$,;&]|\\[()\[\], ]|\\q?quad|\\text|[{}]|and)*+(\S{1,6} ?= ?)?")
 _PROSE_WORD = re.compile(
     rf"(?<![\\\w{{])(?!(?:{FUNCTIONS}|and|or|pi|inf|infinity|theta|abc|xyz)\b)"
-    r"(?:(?=[A-Za-z]*[aeiouy])[A-Za-z][a-z']{2,}|is|[Ss]o|[Ww]e|[Ii]t|[Hh]e|in|of|to|be|at|an?(?= \w\w))"
+    r"(?:(?=[A-Za-z]*[aeiouy])[A-Za-z][a-z']{2,}"
+    r"|is|[Ss]o|[Ww]e|[Ii]t|[Hh]e|in|of|to|be|at|an?(?= \w\w))"
     r"(?![\w}(^]),?"
 )
 _PROTECTED = re.compile(r"\\(?:text\w*|mbox|mathrm)\s?\{[^{}]*\}|\$[^$\d\s][^$]*\$|\\\(.*?\\\)")

@@ -15,21 +15,30 @@ VARIABLE = (
 )
 """A letter, with its accent, subscript and primes."""
 
-_SIGNS = str.maketrans(
-    {
-        **dict.fromkeys("−–—‐", "-"),
-        **dict.fromkeys("×·⋅∙", r" \cdot "),
-        **dict.fromkeys("÷⁄∕", "/"),
-        **dict.fromkeys("°º˚", r"^\circ "),
-        **dict.fromkeys("≤⩽", r" \le "),
-        **dict.fromkeys("≥⩾", r" \ge "),
-        **{"≠": r" \ne ", "≈": r" \approx ", "±": r" \pm ", "∓": r" \mp ", "∞": r"\infty "},
-        **{"∪": r" \cup ", "∈": r" \in ", "∅": r"\{\}", "ℝ": r"\mathbb{R}", "ℤ": r"\mathbb{Z}"},
-        **{"√": r"\sqrt ", "∛": r"\sqrt[3] ", "⟨": "(", "⟩": ")", "…": "...", "’": "'"},
-        **{"π": r"\pi ", "α": r"\alpha ", "β": r"\beta ", "θ": r"\theta ", "λ": r"\lambda "},
-        **{"ω": r"\omega ", "σ": r"\sigma ", "φ": r"\phi ", "~": " ", "\u200b": ""},
-    }
+_SPELLED = {
+    "−–—‐": "-",
+    "÷⁄∕": "/",
+    "°º˚": r"^\circ ",
+    "×·⋅∙": r" \cdot ",
+    "≤⩽": r" \le ",
+    "≥⩾": r" \ge ",
+    "∅": r"\{\}",
+    "ℝ": r"\mathbb{R}",
+    "ℤ": r"\mathbb{Z}",
+    "∛": r"\sqrt[3] ",
+    "⟨": "(",
+    "⟩": ")",
+    "’": "'",
+    "~": " ",
+    "\u200b": "",
+}
+_COMMANDS = (
+    "≠ne ≈approx ±pm ∓mp ∞infty ∪cup ∈in √sqrt πpi αalpha βbeta γgamma δdelta θtheta λlambda "
+    "μmu ρrho σsigma φphi ωomega"
 )
+_SIGNS = {ord(sign): spelled for signs, spelled in _SPELLED.items() for sign in signs} | {
+    ord(named[0]): f"\\{named[1:]} " for named in _COMMANDS.split()
+}
 _END = "(?![a-zA-Z])"
 _RULES = [
     (re.compile(pattern), replacement)
@@ -88,7 +97,7 @@ def normalise(text: str) -> str:
     text = re.sub("√ ?([0-9.]+)", r"√{\1}", text)
     text = _plain(text.translate(_SIGNS)).translate(_SIGNS)
     for pattern, replacement in _RULES:
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        text = pattern.sub(replacement, text)
     return text.strip()
 
 

@@ -39,7 +39,8 @@ _SIGN = re.compile(r"==?|<|>|\\(?:le|ge|ne|approx|in)(?![a-zA-Z])")
 _UNION = re.compile(r"\\cup(?![a-zA-Z])")
 _SUCH_THAT = re.compile(rf"({VARIABLE})(?: ?\\in ?\\mathbb\{{R\}})? ?(?:\||:|\\mid)(.*[<>\\].*)")
 _MATRIX = re.compile(
-    r"(?P<factor>[^()\[\]&+]*?)(?:\\cdot ?)?[(\[]? ?\\begin\{(?P<kind>[pb]?matrix|smallmatrix|array)\}(?:(?<=array\})\{[^{}]*\})?"
+    r"(?P<factor>[^()\[\]&+]*?)(?:\\cdot ?)?[(\[]? ?"
+    r"\\begin\{(?P<kind>[pb]?matrix|smallmatrix|array)\}(?:(?<=array\})\{[^{}]*\})?"
     r"(?P<body>.*)\\end\{(?P=kind)\} ?[)\]]?"
 )
 _THOUSANDS = re.compile(r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")

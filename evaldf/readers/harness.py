@@ -1,0 +1,162 @@
+"""What the readers of Inspect, lm-evaluation-harness and tau-bench have in common."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from evaldf.errors import InputError
+from evaldf.frames.build import as_text
+from evaldf.readers.base import Tables
+from evaldf.readers.decoding import parse_bool, parse_number
+
+Record = dict[str, Any]
+_Given = TypeVar("_Given")
+_Made = TypeVar("_Made")
+
+_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
+_MAX_COUNT = 2**53
+
+
+class Trials:
+    """Numbers the attempts of a run, so that no two share a key."""
+
+    def __init__(self) -> None:
+        self._taken: set[tuple[str, int]] = set()
+        self._highest: dict[str, int] = {}
+        self._repeats = 0
+
+    def take(self, task_id: str, trial: int | None) -> int:
+        """The source's own number if it is free, and else the next one for that task."""
+        repeated = (task_id, trial) in self._taken
+        self._repeats += repeated
+        highest = self._highest.get(task_id, 0)
+        if repeated or not trial:
+            trial = highest + 1
+        self._taken.add((task_id, trial))
+        self._highest[task_id] = max(highest, trial)
+        return trial
+
+    def report(self, tables: Tables, path: str) -> None:
+        """Note the attempts that had to be renumbered."""
+        if self._repeats:
+            message = f"repeats a task and trial {self._repeats} times; each counts as a new trial"
+            tables.problem(path, message)
+
+
+def convert_each(
+    records: Iterable[tuple[int | None, _Given]],
+    convert: Callable[[_Given], _Made],
+    tables: Tables,
+    path: str,
+) -> Iterator[_Made]:
+    """Convert records, given with their lines. One of the wrong shape costs only itself."""
+    for position, (line, record) in enumerate(records, start=1):
+        try:
+            yield convert(record)
+        except _WRONG_SHAPE as error:
+            cause = f"has an unexpected shape ({type(error).__name__}: {str(error)[:100]})"
+            if isinstance(error, InputError):
+                cause = str(error)
+            elif isinstance(error, KeyError):
+                cause = f"has no {error}"
+            tables.problem(path, f"record {position} {cause}", line=line, severity="error")
+
+
+def mapping(value: object) -> Record:
+    """A JSON object, or an empty one in place of anything else."""
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: object) -> list[Any]:
+    """A JSON array, or an empty one in place of anything else."""
+    return value if isinstance(value, list) else []
+
+
+def identifier(value: object) -> str:
+    """A task's id as text. `7.0` is what a round trip through a data frame makes of `7`."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if value is None or isinstance(value, dict | list):
+        raise InputError("has no task id")
+    return str(value)
+
+
+def count(value: object) -> int | None:
+    """A number of tokens, trials or samples."""
+    number = value if type(value) is int else parse_number(value)
+    return int(number) if number is not None and 0 <= number < _MAX_COUNT else None
+
+
+def mark(value: object) -> float | None:
+    """A number, or 1 or 0 for any spelling of a truth value."""
+    if (number := parse_number(value)) is not None:
+        return number
+    return None if (truth := parse_bool(value)) is None else float(truth)
+
+
+def total(values: Iterable[Any]) -> Any:
+    """The sum of what is known, or `None` if nothing is."""
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
+
+
+def moment(value: object) -> datetime | None:
+    """An ISO time or seconds since 1970, in UTC. A time with no zone is taken to be in UTC."""
+    try:
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value, UTC)
+        time = datetime.fromisoformat(str(value))
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def disagree(stated: float, found: float) -> bool:
+    """Whether a file's own figure and the one from its rows differ by more than rounding."""
+    return not math.isclose(stated, found, rel_tol=1e-4, abs_tol=5.1e-5)
+
+
+def beside(folder: str) -> list[str]:
+    """The paths in a folder, spelled as a walk would spell them."""
+    try:
+        return sorted(os.path.join(folder, name) for name in os.listdir(folder or os.curdir))
+    except OSError:
+        return []
+
+
+def message_rows(key: Record, messages: Iterable[Mapping[str, Any]]) -> list[Record]:
+    """The rows of `messages` for one conversation."""
+    return [
+        {**key, "turn": turn, "role": message.get("role"), "content": message_text(message)}
+        for turn, message in enumerate(messages, start=1)
+    ]
+
+
+def message_text(message: Mapping[str, Any]) -> str:
+    """A chat message as text: its parts, then its tool calls as `name(arguments)`."""
+    content = message.get("content")
+    parts = list(map(_part_text, content)) if isinstance(content, list) else [as_text(content)]
+    for call in sequence(message.get("tool_calls")):
+        # OpenAI nests name and arguments under `function`, where Inspect has just the name.
+        call = mapping(call.get("function")) or call
+        name = call.get("name") or call.get("function")
+        parts.append(f"{name}({as_text(call.get('arguments')) or ''})")
+    if error := mapping(message.get("error")).get("message") or message.get("tool_error"):
+        parts.append(f"[error: {error}]")
+    return "\n".join(filter(None, parts))
+
+
+def _part_text(part: object) -> str | None:
+    match part:
+        case {"text": str(text)}:
+            return text
+        case {"type": "reasoning", **rest}:
+            thought = rest.get("summary") if rest.get("redacted") else rest.get("reasoning")
+            return f"<think>{thought}</think>" if thought else None
+        case {"type": "tool_use", "name": name, **rest}:
+            return f"{name}({as_text(rest.get('arguments')) or ''})\n{rest.get('result') or ''}"
+        case {"type": kind}:
+            return f"[{kind}]"
+    return as_text(part)

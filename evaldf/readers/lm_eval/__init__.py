@@ -1,0 +1,68 @@
+"""lm-evaluation-harness: a run's results file, and a file of samples for each task."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+
+from evaldf.errors import InputError
+from evaldf.readers.base import Options, Reader, Tables
+from evaldf.readers.file import File
+from evaldf.readers.harness import mapping
+from evaldf.readers.lm_eval.layout import FORMAT, group_runs, is_results, is_samples, task_of
+from evaldf.readers.lm_eval.outcomes import add_task
+from evaldf.readers.lm_eval.results import Results
+from evaldf.readers.lm_eval.transcripts import load_transcripts
+
+
+def _detect(file: File) -> bool:
+    return is_results(file) or is_samples(file)
+
+
+def _read(files: Sequence[File], options: Options) -> Tables:
+    if len(files) == 1 and options.format == FORMAT and not _detect(files[0]):
+        _ = files[0].json  # Raises with the cause, if the file is damaged.
+        raise InputError("holds neither results nor samples of lm-evaluation-harness")
+    tables = Tables()
+    candidates = [file for file in files if file.suffix == ".json"] or files[:1]
+    asked = next(filter(is_results, candidates), None)
+    results = Results(asked or next(filter(is_results, map(File, options.context)), None), files[0])
+    sampled: set[str] = set()
+    for file in files:
+        if file is asked:
+            # Python's `simple_evaluate` returns the samples within the results.
+            tasks = list(mapping(file.first_record.get("samples")))
+        elif is_samples(file) and (task := task_of(file, results.tasks)) not in sampled:
+            tasks = [task]
+        else:
+            tables.handed_back.append(file)
+            continue
+        for task in tasks:
+            add_task(results, task, file, tables)
+            load = partial(load_transcripts, results, task, os.path.abspath(file.path))
+            tables.defer(("messages", "tasks"), load)
+        sampled.update(tasks)
+        file.release()
+    if asked:
+        _add_unsampled(results, [task for task in results.tasks if task not in sampled], tables)
+    elif sampled and not results.tasks and options.model is None:
+        message = f"has no results file beside it, so the model is taken to be {results.model!r}"
+        tables.problem(files[-1].path, message)
+    return tables
+
+
+def _add_unsampled(results: Results, tasks: list[str], tables: Tables) -> None:
+    """A task without samples has its stated figure in `runs`, and no outcomes."""
+    if not results.tasks:
+        tables.problem(results.path, "holds the results of no task")
+    if not tasks:
+        return
+    tables.add("runs", [results.row(task, results.headline(task)) for task in tasks])
+    named = ", ".join(tasks[:3]) + (f" and {len(tasks) - 3} more" if len(tasks) > 3 else "")
+    tables.problem(
+        results.path,
+        f"has no samples for {named}, so only `runs.reported_score` is filled; "
+        "lm-eval writes them with --log_samples",
+    )
+
+
+READER = Reader(FORMAT, detect=_detect, read=_read, group=group_runs)

@@ -1,0 +1,271 @@
+"""lm-evaluation-harness: real runs, and made-up ones in the layouts of other versions."""
+
+import json
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+
+import evaldf as ev
+
+STAMP = "2026-01-05T09-30-00.000001"
+
+
+def record(doc_id, value=1.0, *, metric="exact_match", reply="4", **fields):
+    return {
+        "doc_id": doc_id,
+        "doc": {"question": "How much? " * 10, "subject": "sums"},
+        "target": "4",
+        "arguments": [["Q: 2+2?\nA:", {"until": ["\n"]}]],
+        "resps": [[reply]],
+        "filtered_resps": [reply],
+        metric: value,
+        **fields,
+    }
+
+
+def results(figures, task="sums", **fields):
+    return {
+        "results": {task: {**figures, "alias": task}},
+        "configs": {task: {}},
+        "versions": {task: 1},
+        "config": {"model": "hf", "model_args": "pretrained=example/heron-7b,token=hunter2"},
+        **fields,
+    }
+
+
+def write_run(folder, document, records):
+    (folder / f"results_{STAMP}.json").write_text(json.dumps(document))
+    samples = folder / f"samples_sums_{STAMP}.jsonl"
+    samples.write_text("".join(json.dumps(each) + "\n" for each in records))
+    return samples
+
+
+def said(evals):
+    return "\n".join(evals.problems["message"])
+
+
+@pytest.fixture(scope="module")
+def qwen(data):
+    return data / "lm_eval" / "Qwen__Qwen3-8B"
+
+
+def test_two_runs_in_a_folder_give_their_stated_figures(qwen):
+    evals = ev.read(qwen, strict=True)
+
+    rates = ev.success_rate(evals.outcomes, by=["model", "run"])
+
+    for task, expected in {"belief": 0.45, "desire": 0.60, "intention": 0.2}.items():
+        own = rates.filter(benchmark=f"negotiationtom_{task}")
+        assert own.select("model", "n").rows() == [("Qwen/Qwen3-8B", 20)] * 2
+        assert own["success_rate"].to_list() == pytest.approx([expected] * 2)
+    assert sorted(evals.runs["reported_score"]) == [0.2, 0.2, 0.45, 0.45, 0.6, 0.6]
+    assert set(evals.outcomes["task_group"]) == {"negotiationtom"}
+    assert evals.problems.is_empty()
+
+
+def test_metrics_that_are_lists_are_kept_as_labels(qwen):
+    scores = ev.read(qwen).scores.filter(criterion="micro_f1")
+
+    assert scores["value"].null_count() == scores.height == 40
+    assert json.loads(scores["label"][0])[1] == ["Build-Rapport"]
+
+
+def test_the_answer_to_multiple_choice_is_the_likeliest(qwen):
+    evals = ev.read(qwen)
+
+    joined = evals.outcomes.filter(benchmark="negotiationtom_desire").join(
+        evals.tasks, on=["benchmark", "run", "task_id"]
+    )
+
+    chose_gold = [answer == "ABCD"[int(gold)] for answer, gold in joined["answer", "target"].rows()]
+    assert len(chose_gold) == 40
+    assert chose_gold == joined["success"].to_list()
+
+
+def test_samples_that_were_cut_short_are_reported(data):
+    evals = ev.read(data / "lm_eval" / "cut_short")
+
+    assert evals.outcomes.height == 6
+    assert evals.runs.select("n_expected", "reported_score").rows() == [(100, 0.75), (100, 0.77)]
+    assert evals.problems["severity"].to_list() == ["warning"] * 2
+    assert "holds 3 documents where the results count 100" in said(evals)
+    assert "0.3333 where the results state 0.75" in said(evals)
+    roles = evals.messages.filter(model="gemma3:12b-u1", task_id="16")["role"].to_list()
+    assert roles[0] == "user"
+    assert roles[-1] == "assistant"
+
+
+def test_a_results_file_brings_its_samples_and_samples_their_model(qwen):
+    from_results = ev.read(sorted(qwen.glob("results_*"))[0])
+    from_samples = ev.read(sorted(qwen.glob("samples_*"))[0])
+
+    assert from_results.outcomes.height == 60
+    assert from_samples.runs.select("model", "reported_score").rows() == [("Qwen/Qwen3-8B", 0.45)]
+    assert from_samples.problems.is_empty()
+
+
+def test_a_copied_folder_counts_once(qwen, tmp_path):
+    shutil.copytree(qwen, tmp_path / "copy", copy_function=shutil.copyfile)
+
+    assert ev.read([qwen, tmp_path]).outcomes.height == 120
+
+
+@pytest.mark.parametrize("named", [True, False], ids=["filters named", "filters in order"])
+def test_a_document_is_one_outcome_however_many_filters(tmp_path, named):
+    values = {"strict": [1, 0], "flexible": [1, 1]}
+    records = [
+        record(doc_id, value, **({"filter": name} if named else {}))
+        for name, marks in values.items()
+        for doc_id, value in enumerate(marks)
+    ]
+    write_run(tmp_path, results({"exact_match,strict": 0.5, "exact_match,flexible": 1}), records)
+
+    evals = ev.read(tmp_path)
+
+    assert evals.outcomes.select("task_id", "trial", "success", "subject").rows() == [
+        ("0", 1, True, "sums"),
+        ("1", 1, False, "sums"),
+    ]
+    assert evals.scores.filter(task_id="1").select("judge", "criterion", "value").rows() == [
+        ("strict", "exact_match", 0),
+        ("flexible", "exact_match", 1),
+    ]
+    assert evals.problems.is_empty()
+
+
+def test_the_order_of_filters_is_the_configurations(tmp_path):
+    config = {"sums": {"filter_list": [{"name": "strict"}, {"name": "flexible"}]}}
+    document = results({"exact_match,flexible": 1, "exact_match,strict": 0}, configs=config)
+    write_run(tmp_path, document, [record(0, 0), record(0, 1)])
+
+    evals = ev.read(tmp_path)
+
+    assert evals.outcomes["score"].to_list() == [0]
+    assert evals.problems.is_empty()
+
+
+def test_the_layout_before_timestamps_is_read(tmp_path):
+    document = results({"acc,none": 0.5}, task="arc_easy")
+    document["results"]["easy"] = {"acc,none": 1}
+    (tmp_path / "results.json").write_text(json.dumps(document))
+    choices = {
+        "arguments": [["Q", " cat"], ["Q", " dog"]],
+        "filtered_resps": [[-2, False], [-1, True]],
+    }
+    records = [record(i, i, metric="acc", **choices) for i in (0, 1)]
+    (tmp_path / "pretrained__example__heron-7b_arc_easy.jsonl").write_text(
+        json.dumps(records, indent=2)
+    )
+
+    evals = ev.read(tmp_path)
+
+    assert evals.outcomes.select("benchmark", "run", "model", "success", "answer").rows() == [
+        ("arc_easy", tmp_path.name, "example/heron-7b", success, "dog") for success in (False, True)
+    ]
+    assert "no samples for easy" in said(evals)
+
+
+def test_samples_within_the_results_are_read(tmp_path):
+    document = results({"exact_match,none": 0.5}, samples={"sums": [record(0), record(1, 0)]})
+    (tmp_path / "out.json").write_text(json.dumps(document))
+
+    evals = ev.read(tmp_path)
+
+    assert evals.outcomes["success"].to_list() == [True, False]
+    assert evals.messages["content"].to_list() == ["Q: 2+2?\nA:", "4"] * 2
+
+
+@pytest.mark.parametrize("name", ["acc,none", "acc"], ids=["0.4", "0.3"])
+def test_results_without_samples_give_a_run_and_no_outcomes(tmp_path, name):
+    document = results({name: 0.025, name.replace("acc", "acc_stderr"): 0}, date=1767605400)
+    (tmp_path / "results.json").write_text(json.dumps(document))
+
+    evals = ev.read(tmp_path)
+
+    assert evals.outcomes.is_empty()
+    assert evals.runs.select("reported_score", "started").rows() == [
+        (0.025, datetime(2026, 1, 5, 9, 30, tzinfo=UTC))
+    ]
+    assert "--log_samples" in said(evals)
+    assert "hunter2" not in evals.runs["settings"].item()
+
+
+def test_samples_without_results_say_that_the_model_is_a_guess(tmp_path):
+    folder = tmp_path / "example__heron-7b"
+    folder.mkdir()
+    write_run(folder, {}, [record(0)])
+    (folder / f"results_{STAMP}.json").unlink()
+
+    evals = ev.read(folder)
+
+    assert evals.outcomes.select("benchmark", "run", "model").row(0) == (
+        "sums",
+        STAMP,
+        "example/heron-7b",
+    )
+    assert "no results file" in said(evals)
+
+
+def test_a_stored_error_of_zero_is_computed_afresh(tmp_path):
+    document = results({"exact_match,none": 0.025, "exact_match_stderr,none": 0})
+    write_run(tmp_path, document, [record(i, float(i == 0)) for i in range(40)])
+
+    outcomes = ev.read(tmp_path).outcomes
+
+    assert ev.mean_score(outcomes)["se"].item() == pytest.approx(0.025)
+    assert ev.success_rate(outcomes).select("ci_low", "ci_high").row(0) == pytest.approx(
+        (0.0044, 0.1288), abs=5e-5
+    )
+
+
+def test_a_log_likelihood_is_never_the_score(tmp_path):
+    document = results({"perplexity,none": 7.4, "acc,none": 1})
+    write_run(tmp_path, document, [record(0, -2.0, metric="perplexity", acc=1)])
+
+    evals = ev.read(tmp_path)
+
+    assert evals.outcomes["score"].to_list() == evals.runs["reported_score"].to_list() == [1]
+    assert evals.problems.is_empty()
+
+
+@pytest.mark.parametrize(
+    ("figures", "fields", "value", "expected"),
+    [
+        ({"f1,none": 0.4}, {}, 0.4, ("graded", None, 0.4)),
+        ({"f1,none": 1}, {"higher_is_better": {"sums": {"f1": False}}}, 1, ("graded", None, 1)),
+        ({"f1,none": 0.4}, {}, [1, 0], ("graded", None, None)),
+    ],
+    ids=["a scale", "lower is better", "corpus-wide"],
+)
+def test_only_right_or_wrong_is_a_success(tmp_path, figures, fields, value, expected):
+    write_run(tmp_path, results(figures, **fields), [record(0, value, metric="f1")])
+
+    assert ev.read(tmp_path).outcomes.select("status", "success", "score").row(0) == expected
+
+
+def test_empty_replies_missing_values_and_repeats_are_told_apart(tmp_path):
+    records = [record(0, 0, reply=" "), record(1, float("nan")), record(2), record(2), {"doc": 1}]
+    samples = write_run(tmp_path, results({"exact_match,none": 2 / 3}), records)
+    samples.write_text(samples.read_text() + '{"doc_id": 5, "do')
+
+    evals = ev.read(tmp_path)
+
+    assert evals.outcomes.select("task_id", "trial", "status", "success").rows() == [
+        ("0", 1, "no_answer", False),
+        ("1", 1, "error", None),
+        ("2", 1, "graded", True),
+        ("2", 2, "graded", True),
+    ]
+    assert sorted(evals.problems.filter(severity="error")["line"]) == [5, 6]
+    assert "repeats 1 documents" in said(evals)
+
+
+def test_damaged_results_cost_only_themselves(tmp_path):
+    write_run(tmp_path, {}, [record(0)])
+    (tmp_path / f"results_{STAMP}.json").write_text('{"results": {"su')
+
+    evals = ev.read(tmp_path)
+
+    assert evals.outcomes.height == 1
+    assert "truncated" in said(evals)
