@@ -20,7 +20,7 @@ LONG_TEXT_SHEET = "long text"
 # Apostrophes that were there already count too, so that exactly one can be taken off again.
 _FORMULA = r"^'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
 _NEGATIVE_NUMBER = r"^'*-[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
-_NEEDS_QUOTES = r'[",;\t\r\n]|^$|^\s|\s$|^[0-9eE.+-]+$|^(?i:true|false)$'
+_NEEDS_QUOTES = r'[",;\t\r\n]|^$|^\s|\s$|^[0-9eE.+-]+$|^(?i:true|false|nan|inf)$'
 
 _CELL_UNITS = 32_767  # Of UTF-16, in which a character takes one or two.
 _PIECE = _CELL_UNITS // 2

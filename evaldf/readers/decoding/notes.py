@@ -1,6 +1,6 @@
 """What decoding has to say about a file that it could still read."""
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
-Notes: TypeAlias = list[tuple[int | None, str, str]]
+Notes: TypeAlias = list[tuple[int | None, Literal["error", "warning", "info"], str]]
 """Line, severity and message."""

@@ -1,0 +1,92 @@
+"""Read one frame's CSV or JSON file back, with the types that it was written from."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from evaldf.errors import InputError
+from evaldf.formats.manifest import TYPES, FrameEntry
+from evaldf.formats.spreadsheet import unguarded
+from evaldf.frames import SCHEMAS
+from evaldf.frames.schemas import WITH_METADATA
+from evaldf.readers.base import Tables
+from evaldf.readers.decoding.delimited import read_delimited
+from evaldf.readers.file import File
+from evaldf.readers.own_frames import frame_with
+from evaldf.readers.table import json_tables
+from evaldf.readers.table.sheet import Sheet
+
+_HEADERS = {name: ",".join(schema).encode() for name, schema in SCHEMAS.items()}
+_STRING = r'(?:null|"(?:[^"\\]|\\.)*")'
+_BARE_CELLS = {
+    "boolean": r"^(?i:true|false)$",
+    "integer": r"^-?(?:0|[1-9][0-9]{0,18})$",
+    "number": r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$",
+}
+_LIST = rf"^\[(?:{_STRING}(?:,{_STRING})*)?\]$"
+
+
+def frame_in(file: File) -> str | None:
+    """The frame whose columns a file has, as we write them."""
+    if file.suffix == ".json":
+        return frame_with(file.first_record)
+    header = file.head.partition(b"\n")[0]
+    for name, declared in _HEADERS.items():
+        if header == declared or (name in WITH_METADATA and header.startswith(declared + b",")):
+            return name
+    return None
+
+
+def read(file: File, name: str, entry: FrameEntry | None, tables: Tables) -> pl.DataFrame:
+    """The frame `name` from its file. Without an `entry`, the cells tell the metadata's types."""
+    if file.suffix == ".csv":
+        sheet = _csv_sheet(file, tables)
+        unknown = set(sheet.frame.columns) - {*SCHEMAS[name], *(entry.columns if entry else ())}
+        guessed = _guess_types(file, sheet.frame, unknown) if unknown else {}
+    elif file.json == []:
+        columns = entry.columns if entry else SCHEMAS[name]
+        sheet, guessed = (
+            Sheet(pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), file.path),
+            {},
+        )
+    else:
+        sheet, guessed = json_tables.load(file, tables), {}
+    sheet.tables = tables
+    return restore(sheet, name, entry, guessed)
+
+
+def restore(
+    sheet: Sheet, name: str, entry: FrameEntry | None, guessed: Mapping[str, pl.DataType]
+) -> pl.DataFrame:
+    """Give a sheet's columns the types of the frame `name`, and check that it is whole."""
+    have = sheet.frame.schema
+    if frame_with(have) != name:
+        raise InputError(f"no longer has the columns of `{name}`; {sheet.found()}")
+    if entry and entry.rows != sheet.frame.height:
+        message = f"has {sheet.frame.height:,} rows of `{name}`, where {entry.rows:,} were exported"
+        sheet.note(message, "error" if sheet.frame.height < entry.rows else "warning")
+    dtypes = {**have, **guessed, **(entry.dtypes() if entry else {}), **SCHEMAS[name]}
+    return pl.DataFrame([sheet.as_type(column, dtypes[column]) for column in have])
+
+
+def _csv_sheet(file: File, tables: Tables) -> Sheet:
+    grid = read_delimited(file.utf8, lambda _: 0, file.problems)
+    headers = unguarded(pl.Series(grid.header, dtype=pl.String))
+    if headers.is_duplicated().any():
+        raise InputError("has two columns of one name")
+    frame = pl.DataFrame([unguarded(c).alias(h) for c, h in zip(grid.cells, headers, strict=True)])
+    return Sheet(frame, file.path, grid.lines, typed=False, delimiter=grid.delimiter, tables=tables)
+
+
+def _guess_types(file: File, frame: pl.DataFrame, columns: set[str]) -> dict[str, pl.DataType]:
+    """We quote text that looks like a number, so a column of bare numbers was one of numbers."""
+    masked = b"text".join(file.utf8.split(b'"')[::2])
+    bare = read_delimited(masked, lambda _: 0, []).cells
+    types = {}
+    for cells, unquoted in zip(frame, bare if bare.shape == frame.shape else frame, strict=True):
+        if cells.name not in columns or not cells.count():
+            continue
+        kinds = (kind for kind, shape in _BARE_CELLS.items() if unquoted.str.contains(shape).all())
+        kind = "list" if cells.str.contains(_LIST).all() else next(kinds, "text")
+        types[cells.name] = TYPES[kind]
+    return types

@@ -1,0 +1,77 @@
+"""Read an xlsx export back: a sheet a frame, and the manifest on one more."""
+
+import zipfile
+from itertools import count, takewhile
+
+import polars as pl
+
+from evaldf.errors import InputError
+from evaldf.formats import manifest
+from evaldf.formats.spreadsheet import LONG_TEXT_SHEET, continued_name
+from evaldf.frames import SCHEMAS
+from evaldf.readers.base import Tables
+from evaldf.readers.decoding import decode_json
+from evaldf.readers.decoding.workbook import ZIP_FAULTS, read_workbook
+from evaldf.readers.export.frame_files import restore
+from evaldf.readers.file import File
+from evaldf.readers.own_frames import sound_rows
+from evaldf.readers.table.sheet import Sheet
+
+_INDEX_BYTES = 1 << 16
+
+
+def is_export(file: File) -> bool:
+    """Whether a workbook has the sheet of a manifest."""
+    try:
+        with zipfile.ZipFile(file.path) as archive, archive.open("xl/workbook.xml") as index:
+            return f'name="{manifest.FORMAT}"'.encode() in index.read(_INDEX_BYTES)
+    except (*ZIP_FAULTS, KeyError):
+        return False
+
+
+def read(file: File, tables: Tables) -> None:
+    """Add every frame of the workbook to `tables`."""
+    sheets = read_workbook(file.content)
+    _restore_long_text(sheets)
+    cells = _joined(sheets, manifest.FORMAT)
+    if cells.is_empty():
+        raise InputError("is not an export of evaldf")
+    description = manifest.load(decode_json(str(cells.item(0, 0)).encode()))
+    for name in SCHEMAS:
+        sheet = Sheet(_joined(sheets, name), file.path, title=name, typed=False, tables=tables)
+        try:
+            frame = restore(sheet, name, description.frames.get(name), {})
+        except InputError as error:
+            sheet.note(str(error), "error")
+        else:
+            tables.add(name, sound_rows(tables, name, frame, file.path))
+
+
+def _joined(sheets: dict[str, pl.DataFrame], name: str) -> pl.DataFrame:
+    """A table under its header, from all the sheets that it runs over."""
+    titles = takewhile(sheets.__contains__, (continued_name(name, part) for part in count(1)))
+    if not (parts := [sheets[title] for title in titles if sheets[title].height]):
+        return pl.DataFrame()
+    body = pl.concat([part.slice(1) for part in parts], how="diagonal")
+    headers = {str(head): place for place, head in enumerate(parts[0].row(0))}
+    return pl.DataFrame([body.to_series(place).alias(head) for head, place in headers.items()])
+
+
+def _restore_long_text(sheets: dict[str, pl.DataFrame]) -> None:
+    pieces = _joined(sheets, LONG_TEXT_SHEET)
+    if pieces.is_empty():
+        return
+    try:
+        whole = pieces.group_by("sheet", "row", "column").agg(pl.col("text").str.join())
+        for (title, column), cells in whole.group_by("sheet", "column"):
+            sheet, rows = sheets[str(title)], cells["row"].cast(pl.Int64) - 1
+            texts = sheet.to_series(int(str(column)) - 1)
+            # Sorting a sheet moves its cells, and the whole text must not go to another row.
+            starts = texts.gather(rows).str.slice(0, 200).str.split(" … [").list.first()
+            if not pl.select(pl.lit(cells["text"]).str.starts_with(starts).all()).item():
+                raise ValueError("moved")
+            sheets[str(title)] = sheet.with_columns(texts.scatter(rows, cells["text"]))
+    except (pl.exceptions.PolarsError, LookupError, ValueError) as error:
+        raise InputError(
+            f"has been edited, so its sheet {LONG_TEXT_SHEET!r} no longer fits"
+        ) from error

@@ -1,0 +1,50 @@
+"""Recognise one of our own frames by its columns, and take it back as it is."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from evaldf.frames import KEY, SCHEMAS, STATUSES
+from evaldf.frames.schemas import WITH_METADATA
+from evaldf.readers.base import Tables
+
+_NEVER_NULL = {
+    "outcomes": [*KEY, "status"],
+    "comparisons": ["benchmark", "run", "model_a", "model_b"],
+}
+
+
+def frame_with(columns: Iterable[str]) -> str | None:
+    """The frame that has these columns, and no others unless it takes metadata."""
+    given = set(columns)
+    for name, schema in SCHEMAS.items():
+        if given == set(schema) or (name in WITH_METADATA and given > set(schema)):
+            return name
+    return None
+
+
+def sound_rows(tables: Tables, name: str, frame: pl.DataFrame, path: str) -> pl.DataFrame:
+    """A frame without the rows that editing or damage has left unusable, which are reported."""
+    if name not in _NEVER_NULL:
+        return frame
+    sound = pl.all_horizontal(pl.col(_NEVER_NULL[name]).is_not_null())
+    if name == "outcomes":
+        sound &= pl.col("status").is_in(STATUSES)
+    kept = frame.filter(sound)
+    if lost := frame.height - kept.height:
+        message = f"{lost:,} of its rows lack a key, or a status that we know, and are left out"
+        tables.problem(path, message, severity="error")
+    if name == "outcomes" and kept.select(KEY).n_unique() < kept.height:
+        tables.problem(path, "trial numbers repeat within a task, so the rows are numbered anew")
+        return kept.with_columns(pl.col("trial").rank("ordinal").over(KEY[:-1]).cast(pl.Int64))
+    return kept
+
+
+def add_own_frame(tables: Tables, name: str, frame: pl.DataFrame, path: str, format: str) -> None:
+    """Add a frame that comes without its `runs`, which are made from its keys."""
+    frame = sound_rows(tables, name, frame, path)
+    tables.add(name, frame)
+    if name in _NEVER_NULL:
+        keys = [column for column in ("benchmark", "run", "model") if column in frame.columns]
+        runs = frame.select(keys).unique(maintain_order=True)
+        tables.add("runs", runs.with_columns(format=pl.lit(format), path=pl.lit(path)))

@@ -1,0 +1,122 @@
+"""The names that people give to the columns of a table of results."""
+
+import re
+
+# For each of our columns, tiers of other names for it: an earlier tier wins, and two names in one
+# tier are ambiguous. Case, spaces and punctuation do not count.
+_SHARED = {
+    "benchmark": ["benchmark", "benchmark_name bench eval_name"],
+    "run": ["run", "run_id", "run_name"],
+    "task_id": [
+        "task_id",
+        "question_id",
+        "problem_id item_id sample_id example_id doc_id instance_id prompt_id qid query_id "
+        "scenario_id case_id test_id test_case_id",
+        "task task_name item test_case scenario",
+    ],
+    "row_id": ["id", "uid", "uuid", "idx index"],
+    "prompt": ["prompt", "question", "problem", "instruction", "input", "query"],
+    "target": ["target", "ground_truth", "gold gold_answer", "expected expected_answer",
+               "expected_output", "correct_answer", "reference reference_answer"],
+    "trial": ["trial", "epoch", "attempt", "repeat repetition rep replicate", "iteration"],
+    "judge": ["judge", "judge_model judge_name", "grader evaluator scorer"],
+    "rater": ["rater", "rater_id worker worker_id annotator annotator_id labeler labeller"],
+    "rationale": ["rationale", "explanation", "judgment judgement"],
+    "error": ["error", "error_message exception"],
+}  # fmt: skip
+LONG = {
+    **_SHARED,
+    "model": ["model", "model_name", "model_id", "llm", "system agent candidate generator engine"],
+    "success": [
+        "success",
+        "correct is_correct passed pass is_success succeeded successful solved resolved pass_fail",
+        "result outcome verdict grade correctness ok",
+    ],
+    "score": [
+        "score",
+        "reward accuracy acc exact_match em f1 rating points mark marks final_score total_score "
+        "overall_score judge_score",
+        "value result outcome grade correctness",
+    ],
+    "criterion": ["criterion", "criteria metric metric_name"],
+    "status": ["status"],
+    "source_status": ["source_status"],
+    "answer": ["answer", "model_answer", "response", "prediction pred", "output", "completion"],
+    "cost": ["cost", "cost_usd", "total_cost"],
+    "input_tokens": ["input_tokens", "prompt_tokens", "tokens_in"],
+    "output_tokens": ["output_tokens", "completion_tokens", "tokens_out"],
+    "seconds": ["seconds", "latency_s latency_seconds", "duration_s duration_seconds", "time_s"],
+}
+WIDE = {role: tiers for role, tiers in _SHARED.items() if role not in ("rationale", "error")}
+PAIRWISE = {
+    **_SHARED,
+    "model_a": ["model_a", "left left_model model_left", "model_1 first_model system_a player_a",
+                "first a", "model_x"],
+    "model_b": ["model_b", "right right_model model_right",
+                "model_2 second_model system_b player_b", "second b", "model_y"],
+    "winner": ["winner", "preference preferred verdict vote choice", "result outcome label better"],
+    "loser": ["loser"],
+    "score_a": ["score_a"],
+    "score_b": ["score_b"],
+    "won_a": ["winner_model_a"],
+    "won_b": ["winner_model_b"],
+    "tied": ["winner_tie"],
+    "margin": ["margin"],
+    "seated": ["seated"],
+    "length_a": ["length_a"],
+    "length_b": ["length_b"],
+    "response_a": ["response_a", "answer_a output_a", "conversation_a"],
+    "response_b": ["response_b", "answer_b output_b", "conversation_b"],
+}  # fmt: skip
+
+MODELS = "models"
+"""The entry of `columns=` that lists the model columns of a wide table, with commas between."""
+
+SUMMARY_WORDS = r"(?i)^(?:grand )?(?:totals?|sum|averages?|avg|mean|overall|median)\W*$"
+
+_MODEL_FAMILY = re.compile(
+    r"gpt|claude|llama|gemini|gemma|mi[sx]tral|qwen|deepseek|grok|sonnet|opus|haiku|falcon|vicuna"
+    r"|kimi|olmo|\b(?:o[134]|phi|glm|yi|command|model|baseline|ours|[0-9]+b)\b"
+)
+_NOT_A_MODEL = re.compile(
+    r"^(?:is|has|n|num|no|use)\b|\b(?:id|idx|index|count|difficulty|level|year|date|time|timestamp"
+    r"|tokens?|length|len|words|size|steps?|seed|temperature|loss|lr|weight|cost|price|latency"
+    r"|seconds|ms|rank|turns?|fold|split|label|answer|precision|recall|f1|bleu|rouge\w*|accuracy"
+    r"|score|rate|total|sum|average|avg|mean|median|std|min|max|overall|number|unnamed)\b"
+)
+_KNOWN = {
+    re.sub(r"[\W_]", "", name): role
+    for roles in (PAIRWISE, LONG)
+    for role, tiers in roles.items()
+    for name in " ".join(tiers).split()
+    if len(name) > 1
+}
+
+
+def squashed(name: str) -> str:
+    """A name as it is compared: in lower case, with only its letters and digits."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def snake_case(name: str) -> str:
+    """A header as the name of a metadata column: `Task Type` gives `task_type`."""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def known_role(name: str) -> str | None:
+    """Which of our columns a header could stand for."""
+    return _KNOWN.get(squashed(name))
+
+
+def looks_like_model(name: str) -> bool:
+    """Whether a header names a well-known family of models."""
+    return bool(_MODEL_FAMILY.search(_words(name)))
+
+
+def describes_tasks(name: str) -> bool:
+    """Whether a header names a property or a statistic, and so cannot be a model's name."""
+    return bool(_NOT_A_MODEL.search(_words(name)))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name.casefold()).strip()

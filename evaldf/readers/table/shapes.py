@@ -1,0 +1,106 @@
+"""Tell a table's shape from its columns, and read it as that."""
+
+import polars as pl
+
+from evaldf.errors import InputError
+from evaldf.frames import KEY, SCHEMAS
+from evaldf.readers.base import Options
+from evaldf.readers.own_frames import add_own_frame, frame_with
+from evaldf.readers.table import keys, names
+from evaldf.readers.table.keys import Defaults
+from evaldf.readers.table.long import read_long
+from evaldf.readers.table.pairwise import is_pairwise, read_pairwise
+from evaldf.readers.table.roles import Roles, assign, chosen_columns
+from evaldf.readers.table.sheet import NotResultsError, Sheet
+from evaldf.readers.table.wide import model_columns, read_wide
+
+_ESTIMATES = ({"cilow", "cihigh"}, {"winrate", "standarderror"}, {"pvalue"}, {"successrate"})
+_HOW_TO_SAY = (
+    "Name one with --column success=THEIRS or score=THEIRS, or the columns of a wide table with "
+    "--column models=A,B (`columns=` in Python)"
+)
+
+
+def read_sheet(sheet: Sheet, defaults: Defaults, options: Options) -> None:
+    """Fill `sheet.tables` from a table of any shape.
+
+    Raises:
+        NotResultsError: The table holds something else.
+        InputError: The table is ambiguous, or lacks a column that `options` names.
+    """
+    if sheet.frame.is_empty():
+        raise InputError(f"has no rows; {sheet.found()}" if sheet.frame.width else "is empty")
+    if not options.columns and _read_own_frame(sheet, options):
+        return None
+    chosen = chosen_columns(sheet, options.columns)
+    headers = set(map(names.squashed, sheet.frame.columns))
+    if not options.columns and any(columns <= headers for columns in _ESTIMATES):
+        raise NotResultsError("holds estimates, not the results behind them", "info")
+    wants_outcomes = not options.columns.keys().isdisjoint(("success", "score", names.MODELS))
+    if not wants_outcomes and _names_two_models(sheet, chosen):
+        roles = assign(sheet, names.PAIRWISE, chosen)
+        if is_pairwise(roles):
+            return read_pairwise(sheet, roles, defaults)
+    roles = {} if names.MODELS in options.columns else _long_roles(sheet, chosen)
+    if "success" in roles or "score" in roles:
+        return read_long(sheet, roles, defaults, options)
+    if "model" not in roles:
+        wide_roles = assign(sheet, names.WIDE, chosen)
+        if models := model_columns(sheet, wide_roles, options):
+            return read_wide(sheet, wide_roles, models, defaults, options)
+    raise _no_measure(sheet, roles)
+
+
+def _names_two_models(sheet: Sheet, chosen: Roles) -> bool:
+    given = {*chosen, *map(names.known_role, sheet.frame.columns)}
+    return bool(given & {"model_a", "loser", "winner"})
+
+
+def _long_roles(sheet: Sheet, chosen: Roles) -> Roles:
+    roles = assign(sheet, names.LONG, chosen)
+    if "success" in roles or "score" in roles:
+        return roles
+    if "status" in roles and sheet.truth_share(roles["status"]) >= 0.5:
+        return {**roles, "success": roles["status"]}
+    # Partial credit under a name such as `correct`.
+    graded = assign(sheet, {"score": names.LONG["success"][:2]}, {})
+    if graded and sheet.numbers(graded["score"]).is_between(0, 1).all():
+        return {**roles, **graded}
+    return roles
+
+
+def _no_measure(sheet: Sheet, roles: Roles) -> NotResultsError:
+    used = set(roles.values())
+    measures = [
+        column
+        for column in sheet.frame.columns
+        if column not in used and sheet.present(column).any() and sheet.number_share(column) >= 0.5
+        if not names.describes_tasks(column) or "model" in roles
+    ]
+    if measures or ("model" in roles and "answer" not in roles):
+        message = f"has no column that is plainly a verdict or a score. {_HOW_TO_SAY}"
+        return NotResultsError(f"{message}; {sheet.found()}", "warning")
+    return NotResultsError(f"holds no verdicts or scores, so no results; {sheet.found()}", "info")
+
+
+def _read_own_frame(sheet: Sheet, options: Options) -> bool:
+    """Take one of our own frames as it is: from memory, or as a spreadsheet saved it again."""
+    name = frame_with(sheet.frame.columns)
+    if name is None or name == "tasks":
+        return False
+    if name not in ("outcomes", "comparisons"):
+        raise NotResultsError(f"holds the frame `{name}` of an export, but not as written", "info")
+    declared = SCHEMAS[name]
+    columns = [sheet.as_type(column, dtype) for column, dtype in declared.items()]
+    columns += [
+        sheet.frame[column] if sheet.typed else keys.typed(sheet, column)
+        for column in sheet.frame.columns
+        if column not in declared
+    ]
+    frame = pl.DataFrame(columns)
+    if name == "outcomes" and frame.select(KEY).n_unique() < frame.height:
+        return False
+    if name == "outcomes" and options.score_scale:
+        frame = frame.with_columns(pl.col("score") / options.score_scale)
+    add_own_frame(sheet.tables, name, frame, sheet.path, "table")
+    return True
