@@ -234,7 +234,7 @@ def test_a_version_1_store_opens_whole_and_can_be_updated(root, logs, store):
         ("heron", "loom", False, ["loom"]),
     ]
     assert (evals.scores.height, evals.messages.height, evals.runs.height) == (4, 6, 1)
-    assert ev.write_store(logs, store).removed == 1
+    assert ev.write_store(logs, store).removed == 2  # The experiment and its task file.
     assert_mirrors(store, logs)
 
 
