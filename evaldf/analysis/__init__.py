@@ -1,6 +1,9 @@
 """Rates, paired tests, ratings and judge checks, as plain functions over frames."""
 
+from evaldf.analysis.corrected import corrected_success_rate
 from evaldf.analysis.eqbench_ladder import eqbench_elo
+from evaldf.analysis.judge_agreement import agreement, confusion
+from evaldf.analysis.judge_habits import judge_checks
 from evaldf.analysis.online import elo, true_skill
 from evaldf.analysis.paired import compare, compare_all, flipped_tasks
 from evaldf.analysis.pass_k import pass_all_k, pass_at_k
@@ -10,14 +13,18 @@ from evaldf.analysis.ratings import bradley_terry
 from evaldf.analysis.win_rates import head_to_head, win_rate
 
 __all__ = [
+    "agreement",
     "bradley_terry",
     "compare",
     "compare_all",
+    "confusion",
+    "corrected_success_rate",
     "detectable_difference",
     "elo",
     "eqbench_elo",
     "flipped_tasks",
     "head_to_head",
+    "judge_checks",
     "mean_score",
     "pass_all_k",
     "pass_at_k",

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import polars as pl
 
 from evaldf.analysis.inputs import Rows
-from evaldf.analysis.tasks import any_null, task_columns
+from evaldf.analysis.tasks import any_null, reduce_tasks, task_columns
 
 # Few successes (or failures) say little about how alike a task's repeats are, so the design effect
 # is shrunk toward the worst case by this many events. benchmarks/coverage.py measures the result.
@@ -115,6 +115,14 @@ def wilson(rate: pl.Expr, size: pl.Expr, level: float) -> dict[str, pl.Expr]:
 def rate_interval(level: float) -> dict[str, pl.Expr]:
     """The interval of a `clustered_mean` of values between 0 and 1."""
     return wilson(pl.col("_mean"), effective_size(level), level)
+
+
+def attempt_means(rows: Rows, sides: Sequence[str] = ()) -> pl.DataFrame:
+    """The `clustered_mean` of `_value` for each group and `sides`, every row counting alike."""
+    keys = [*rows.keys, *sides]
+    return reduce_tasks(
+        rows, lambda tasks: clustered_mean(by_attempt(tasks), rows, keys, sums=["_n"]), sides=sides
+    )
 
 
 def student(mean: pl.Expr, se: pl.Expr, freedom: pl.Expr, level: float) -> dict[str, pl.Expr]:

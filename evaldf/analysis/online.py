@@ -117,4 +117,4 @@ def _ladders(rows: Rows, rate: Callable[[_Results, int], pl.DataFrame], best: st
     verdicts = rows.frame.collect()
     if verdicts.is_empty():
         return rows.empty_result()
-    return rows.finish(for_each_group(verdicts, rows, ladder), "_order", "model")
+    return rows.finish(for_each_group(verdicts, rows.keys, ladder), "_order", "model")

@@ -91,7 +91,7 @@ def bradley_terry(
     verdicts = _collect_verdicts(rows, options.controls, weight, margin_scale)
     if verdicts.is_empty():
         return rows.empty_result()
-    ratings = for_each_group(verdicts, rows, lambda group: _rate(group, rows, options))
+    ratings = for_each_group(verdicts, rows.keys, lambda group: _rate(group, rows, options))
     if unknown := [name for name in options.anchors if name not in ratings["model"]]:
         models = listing(ratings["model"].unique())
         raise InputError(f"No comparison has the anchor {unknown[0]!r}; the models are {models}.")

@@ -31,24 +31,18 @@ def reduce_tasks(
         tasks, models = _total_by_task(batch, [*rows.keys, *sides])
         results.append(summarise(tasks))
         pooled |= models
-    if pooled:
-        warn(
-            f"Several runs are pooled for {listing(pooled)}. "
-            'Group by "run" to keep them apart, or pass pool="run" if that is meant.'
-        )
+    warn_of_pooled_runs(pooled)
     return pl.concat(results)
 
 
 def _total_by_task(rows: Rows, groups: list[str]) -> tuple[pl.DataFrame, set[str]]:
     """The tasks' totals, and the models of which a group holds several runs."""
     grain = rows.present(*groups, "benchmark", *rows.cluster, *task_columns(rows))
-    if len(rows.present("model", "run")) < 2 or "run" in (*groups, *rows.pool):
-        return _totals(rows, grain), set()
-    if "model" not in groups:
-        return _totals(rows, grain), _models_with_several_runs(rows.frame, rows, groups)
+    if "model" not in groups or not _may_pool_runs(rows, groups):
+        return _totals(rows, grain), models_with_several_runs(rows.frame, rows, groups)
     # Carrying `run` through the reduction saves a second pass over the attempts.
     tasks = _totals(rows, rows.present(*grain, "run"))
-    models = _models_with_several_runs(tasks.lazy(), rows, groups)
+    models = models_with_several_runs(tasks.lazy(), rows, groups)
     if models and (task := task_columns(rows)):
         unnamed = pl.when(any_null(task)).then(pl.int_range(pl.len())).alias("_row")
         tasks = tasks.group_by(*grain, unnamed).agg(pl.col(_TOTALS).sum())
@@ -89,10 +83,26 @@ def any_null(names: Sequence[str]) -> pl.Expr:
     return pl.any_horizontal(pl.col(name).is_null() for name in names)
 
 
-def _models_with_several_runs(frame: pl.LazyFrame, rows: Rows, groups: list[str]) -> set[str]:
+def models_with_several_runs(frame: pl.LazyFrame, rows: Rows, groups: list[str]) -> set[str]:
+    """The models of which a group in `frame` holds several runs, unless the caller chose that."""
+    if not _may_pool_runs(rows, groups):
+        return set()
     scope = rows.present(*groups, "benchmark", "model")
     runs = collect(frame.select(*scope, "run").unique())
     return set(runs.filter(pl.len().over(scope) > 1)["model"].cast(pl.String).fill_null("a model"))
+
+
+def warn_of_pooled_runs(models: set[str]) -> None:
+    """Warn that an estimate mixes runs, which may differ in their settings."""
+    if models:
+        warn(
+            f"Several runs are pooled for {listing(models)}. "
+            'Group by "run" to keep them apart, or pool "run" if that is meant.'
+        )
+
+
+def _may_pool_runs(rows: Rows, groups: list[str]) -> bool:
+    return len(rows.present("model", "run")) == 2 and "run" not in (*groups, *rows.pool)
 
 
 def _batches(rows: Rows) -> Iterator[Rows]:

@@ -57,15 +57,14 @@ def model_names(verdicts: pl.DataFrame) -> pl.Series:
 
 
 def for_each_group(
-    verdicts: pl.DataFrame, rows: Rows, rate: Callable[[pl.DataFrame], pl.DataFrame]
+    verdicts: pl.DataFrame, keys: list[str], rate: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> pl.DataFrame:
     """Stack what `rate` makes of each group's verdicts, beside that group's keys."""
-    keys = verdicts.select(rows.keys)
-    if all(column.eq_missing(column.head(1)).all() for column in keys):
+    if all(column.eq_missing(column.head(1)).all() for column in verdicts.select(keys)):
         groups = [verdicts]
     else:
-        groups = verdicts.partition_by(rows.keys)
+        groups = verdicts.partition_by(keys)
     return pl.concat(
-        group.select(rows.keys).head(1).join(rate(group), how="cross", maintain_order="right")
+        group.select(keys).head(1).join(rate(group), how="cross", maintain_order="right")
         for group in groups
     )

@@ -14,7 +14,6 @@ from evaldf.analysis.inputs import (
     collect,
     listing,
 )
-from evaldf.analysis.tasks import reduce_tasks
 from evaldf.analysis.verdicts import prepare_verdicts
 from evaldf.errors import InputError
 
@@ -111,11 +110,6 @@ def _against(rows: Rows, opponents: list[str]) -> Rows:
 
 def _rates(rows: Rows, sides: list[str], level: float) -> pl.DataFrame:
     check_share("level", level)
-
-    def summarise(tasks: pl.DataFrame) -> pl.DataFrame:
-        keys = [*rows.keys, *sides]
-        return intervals.clustered_mean(intervals.by_attempt(tasks), rows, keys, sums=["_n"])
-
-    return reduce_tasks(rows, summarise, sides=sides).with_columns(
+    return intervals.attempt_means(rows, sides).with_columns(
         win_rate="_mean", n="_n", n_tasks="_tasks", **intervals.rate_interval(level)
     )
