@@ -6,15 +6,13 @@ from pathlib import Path
 
 _AGENTS = ("Andy", "Jill")
 _REPEATS = 2
-_WORDS = (
-    ["gather", "oak", "logs", "then", "craft", "planks", "and", "a", "table", "while", "I", "look", "for", "iron", "near", "the", "river"]
-)
+_WORDS = ("gather", "oak", "logs", "then", "craft", "a", "table", "I", "look", "for", "iron")
 
 
 def write_logs(root: Path, experiments: int, tasks: range) -> int:
     """Add these tasks to each experiment, and return the number of logs written."""
     rng = random.Random(tasks.start)
-    lines = [" ".join(rng.choices(_WORDS, k=44)) for _ in range(20_000)]
+    lines = [" ".join(rng.choices(_WORDS, k=40)) for _ in range(20_000)]
     roles = ("system", "assistant", "user")
     started = 1_760_000_000_000 + tasks.start * 10_000_000
     for number in range(experiments):

@@ -54,7 +54,7 @@ def from_tuples(
 
 def nulls(name: str, dtype: pl.DataType, length: int) -> pl.Series:
     """A column with no values."""
-    return _no_rows(name, dtype).clear(length)
+    return _one_null(name, dtype).new_from_index(0, length)
 
 
 def metadata_columns(name: str, records: Sequence[Row]) -> list[pl.Series]:
@@ -177,8 +177,8 @@ def _common_type(dtypes: set[pl.DataType]) -> pl.DataType:
 
 
 @lru_cache(maxsize=256)
-def _no_rows(name: str, dtype: pl.DataType) -> pl.Series:
-    return pl.Series(name, [], dtype)
+def _one_null(name: str, dtype: pl.DataType) -> pl.Series:
+    return pl.Series(name, [None], dtype)
 
 
 def _repeated(name: str, value: Any, dtype: pl.DataType, length: int) -> pl.Series:

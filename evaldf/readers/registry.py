@@ -13,6 +13,7 @@ ENTRY_POINT_GROUP = "evaldf.readers"
 
 # In order of detection. `table` accepts the most, so it is tried after other packages' readers.
 _BUILT_IN = (
+    "mindcraft",  # First, so that no other reader looks through its thousands of files.
     "store",
     "export",
     "journal",
@@ -21,7 +22,6 @@ _BUILT_IN = (
     "cognibench",
     "lm_eval",
     "tau_bench",
-    "mindcraft",
     "alpaca_eval",
     "mt_bench",
     "arena_hard",

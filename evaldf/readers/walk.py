@@ -36,7 +36,7 @@ def as_paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
 
 def walk(paths: Iterable[str]) -> Found:
     """Every file under `paths`, once and in a stable order. Hidden entries are passed over."""
-    visited: set[tuple[int, int]] = set()
+    visited: set[str] = set()
     starts = [(path, match) for path in paths for match in _expand(path)]
     found = Found(roots=tuple(start for _, start in starts))
     for asked, start in starts:
@@ -60,39 +60,41 @@ def _expand(path: str) -> list[str]:
     return [os.path.normpath(match) for match in matches]
 
 
-def _visit(top: str, found: Found, visited: set[tuple[int, int]]) -> None:
-    pending = [top]
+def _visit(top: str, found: Found, visited: set[str]) -> None:
+    # Each folder carries its real path, which ends loops without a system call for every folder.
+    pending = [(top, os.path.realpath(top))]
     while pending:
-        folder = pending.pop()
+        folder, real = pending.pop()
+        if real in visited:
+            continue
+        visited.add(real)
         try:
-            status = os.stat(folder)
-            if (identity := (status.st_dev, status.st_ino)) in visited:
-                continue
-            visited.add(identity)
-            with os.scandir(folder) as listing:
-                entries = list(listing)
+            entries = list(os.scandir(folder))
         except OSError as error:
             found.failures.append((folder, f"cannot be listed ({error.strerror})"))
             continue
-        files, folders = _sort_entries(entries, found)
+        files, folders = _sort_entries(entries, real, found)
         if not files and not folders:
             found.empty_folders.append(folder)
         found.files += sorted(files)
         pending += sorted(folders, reverse=True)
 
 
-def _sort_entries(entries: list[os.DirEntry[str]], found: Found) -> tuple[list[str], list[str]]:
+def _sort_entries(
+    entries: list[os.DirEntry[str]], real: str, found: Found
+) -> tuple[list[str], list[tuple[str, str]]]:
     files, folders = [], []
     for entry in entries:
-        if entry.name[0] == "." or entry.name in _NEVER_RESULTS:
+        if (name := entry.name)[0] == ".":
             continue
         try:
             if entry.is_file():
                 files.append(entry.path)
-            elif entry.is_dir():
-                folders.append(entry.path)
-            else:
+            elif not entry.is_dir():
                 found.failures.append((entry.path, "is a broken link, or not a regular file"))
+            elif name not in _NEVER_RESULTS:
+                target = os.path.realpath(entry) if entry.is_symlink() else real + os.sep + name
+                folders.append((entry.path, target))
         except OSError as error:
             found.failures.append((entry.path, f"cannot be opened ({error.strerror})"))
     return files, folders
