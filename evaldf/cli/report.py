@@ -1,5 +1,6 @@
 """`evaldf report`: from a folder of results to tables, plots and a page."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -45,6 +46,8 @@ def command(
     if as_json:
         print((out / summary.NAME).read_text(encoding="utf-8"), end="")
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # Not every pipe takes UTF-8.
         terminal.print_report(report)
     for note in report.notes:
         print(f"note: {note}", file=sys.stderr)

@@ -16,6 +16,7 @@ from evaldf.reporting.content import Finding, Part, Report, Section
 from evaldf.reporting.parts.attempts import split_attempts, split_unlike
 from evaldf.reporting.parts.breakdowns import breakdowns, hardest_tasks
 from evaldf.reporting.parts.cost import cost
+from evaldf.reporting.parts.judges import judge_audit
 from evaldf.reporting.parts.ladder import ladder, official_elo
 from evaldf.reporting.parts.leaderboard import leaderboard
 from evaldf.reporting.parts.repeats import repeats
@@ -33,6 +34,7 @@ def build_report(evals: Evals[Any], by: Sequence[str], inputs: list[str]) -> Rep
     frames = {name: evals[name].lazy() for name in ("outcomes", "comparisons", "runs")}
     benchmarks = _distinct([frame.select("benchmark") for frame in frames.values()])
     sections = [_section(evals, benchmark, by) for benchmark in benchmarks]
+    sections.sort(key=lambda section: not section.has_results)
     add_transcripts(sections, evals)
     _warn_of_pooled_runs(sections)
     counts = {
@@ -96,6 +98,7 @@ def _section(evals: Evals[Any], benchmark: str | None, by: list[str]) -> Section
         *leading,
         *following,
         rubric(scores, order),
+        judge_audit(comparisons, scores),
         short_runs(runs, outcomes, comparisons),
         _overall(len(sets), len(ladders)),
     ]

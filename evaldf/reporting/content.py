@@ -73,6 +73,10 @@ class Section:
         return text.name(self.benchmark) if self.benchmark else "Unnamed benchmark"
 
     @property
+    def has_results(self) -> bool:
+        return any(part.charts for part in self.parts)
+
+    @property
     def scope(self) -> str:
         """`3 models · 20 tasks · 180 attempts`."""
         return describe_counts(self.counts)

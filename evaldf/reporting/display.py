@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from evaldf.reporting import text
@@ -48,6 +48,8 @@ class Column:
     """The values at the ends of a chart's scale."""
     ending: str = ""
     """The ending whose colour marks the heading."""
+    noted: bool = False
+    """Whether to keep room beside the figures for notes."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,11 @@ def tabulate(title: str, rows: Sequence[Row], fields: Sequence[Field], note: str
     """Make a table of the first `MOST_ROWS` rows. A column with nothing to say is left out."""
     shown = rows[:MOST_ROWS]
     made = [(column, [make(row) for row in shown]) for column, make in fields]
-    kept = [(column, cells) for column, cells in made if any(map(_says_something, cells))]
+    kept = [
+        (_fitted(column, cells), cells)
+        for column, cells in made
+        if any(map(_says_something, cells))
+    ]
     body = list(zip(*(cells for _, cells in kept), strict=True))
     return Table(title, [column for column, _ in kept], body, note, len(rows) - len(shown))
 
@@ -186,6 +192,10 @@ def rank_ranges() -> Field:
         return Cell(str(best) if best == worst else f"{best}–{worst}", (best + worst) / 2)
 
     return Column("Rank"), make
+
+
+def _fitted(column: Column, cells: Sequence[Cell]) -> Column:
+    return replace(column, noted=any(cell.note and cell.shade is None for cell in cells))
 
 
 def _says_something(cell: Cell) -> bool:

@@ -101,10 +101,9 @@ def _problems(report: Report) -> display.Table | None:
         return None
     worst_first = {"error": 0, "warning": 1}
     rows = sorted(report.problems.to_dicts(), key=lambda row: worst_first.get(row["severity"], 2))
-    fields = [
+    fields: list[display.Field] = [
+        (display.Column("File", "name"), _place),
         display.words("Severity", "severity"),
-        display.words("File", "path"),
-        display.figures("Line", "line"),
         display.words("What happened", "message", "prose"),
     ]
     note = (
@@ -112,6 +111,11 @@ def _problems(report: Report) -> display.Table | None:
         "All are in problems.csv."
     )
     return display.tabulate("", rows, fields, note)
+
+
+def _place(problem: display.Row) -> display.Cell:
+    line = f"line {problem['line']:,}" if problem["line"] else ""
+    return display.Cell(display.clip(problem["path"]), note=line)
 
 
 def _template(name: str) -> str:

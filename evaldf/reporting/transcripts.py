@@ -69,8 +69,11 @@ def _went_wrong(outcomes: pl.LazyFrame) -> pl.DataFrame:
 def _spread(candidates: pl.DataFrame, each: int) -> pl.DataFrame:
     """Take turns among the models and the kinds of ending, and prefer tasks not yet shown."""
     turn = pl.int_range(pl.len())
+    # In order of name, every task shown would be of the first kind in the alphabet.
+    shuffled = pl.struct("model", "task_id").hash(seed=0)
+    lowest = pl.when(~pl.col("has_pass_mark")).then("score")
     return (
-        candidates.sort("score", "task_id", *(k for k in KEY if k != "task_id"), nulls_last=True)
+        candidates.sort(lowest, shuffled, *KEY, nulls_last=True)
         .with_columns(repeat=turn.over("benchmark", "model", "task_id"))
         .sort("repeat", maintain_order=True)
         .with_columns(turn=turn.over("benchmark", "model", "status"))

@@ -28,11 +28,11 @@ class Measure:
     def is_rate(self) -> bool:
         return self.column == "success"
 
-    def estimate(self, frame: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+    def estimate(self, frame: pl.DataFrame, by: list[str], level: float = 0.95) -> pl.DataFrame:
         """The figure by group. Runs are pooled without a warning, since a finding says so."""
         if self.is_rate:
-            return analysis.success_rate(frame, by, pool="run")
-        return analysis.mean_score(frame, by, pool="run")
+            return analysis.success_rate(frame, by, level=level, pool="run")
+        return analysis.mean_score(frame, by, level=level, pool="run")
 
     def gap(self, difference: float) -> str:
         """The size of a difference, in words."""

@@ -27,7 +27,8 @@ def breakdowns(attempts: Attempts, by: list[str]) -> Part:
     part = Part("Breakdowns")
     results: list[pl.DataFrame] = []
     gaps: list[tuple[float, Finding]] = []
-    for factor in dict.fromkeys([*asked, *_factors(attempts)]):
+    factors = dict.fromkeys([*asked, *_factors(attempts)])
+    for factor in factors:
         rows = frame.select(*attempts.keys, "model", "task_id", measure.column, level=factor)
         known = rows.drop_nulls("level")
         overall = measure.estimate(known, ["level"]).drop_nulls(["level", measure.quantity])
@@ -41,7 +42,9 @@ def breakdowns(attempts: Attempts, by: list[str]) -> Part:
             part.charts.append(Chart("grouped", named, table.title, {"by": factor}, on_page=False))
         results.append(long_form(cells, factor))
         if factor not in SCHEMAS["outcomes"]:
-            gaps += _gap(overall, factor, attempts)
+            # Some of many groups differ by chance, so these intervals hold for all at once.
+            level = 1 - 0.05 / (overall.height * len(factors))
+            gaps += _gap(measure.estimate(known, ["level"], level), factor, attempts)
     if results:
         part.frames["breakdowns"] = pl.concat(results)
         part.findings = [finding for _, finding in sorted(gaps, key=lambda gap: -gap[0])[:1]]
@@ -77,7 +80,7 @@ def hardest_tasks(attempts: Attempts, tasks: Callable[[], pl.LazyFrame]) -> Part
         .select(*attempts.keys, "task_id", figure, "n")
         .sort(figure.round(12), "n", descending=[False, True], maintain_order=True)
     )
-    hardest = by_task.filter(figure < figure.max()).head(_HARDEST)
+    hardest = by_task.filter(figure < figure.max()).head(min(_HARDEST, max(3, by_task.height // 4)))
     if hardest.is_empty():
         return part
     prompts = _prompts(tasks(), hardest["task_id"].to_list())
@@ -105,10 +108,9 @@ def _factors(attempts: Attempts) -> list[str]:
     by_split: dict[tuple[int, ...], str] = {}
     for values in tasks.drop(*SCHEMAS["outcomes"], *KEPT_APART, strict=False):
         if _is_category(values) and _describes_task(graded, values.name, attempts.measure.column):
-            first_alike = pl.int_range(pl.len()).min().over(pl.first())
-            by_split.setdefault(
-                tuple(values.to_frame().select(first_alike).to_series()), values.name
-            )
+            rows = values.to_frame("level").with_row_index()
+            first_alike = rows.select(pl.col("index").min().over("level")).to_series()
+            by_split.setdefault(tuple(first_alike), values.name)
     return list(by_split.values())[:_MOST_FACTORS]
 
 
@@ -129,7 +131,8 @@ def _is_category(values: pl.Series) -> bool:
 def _describes_task(graded: pl.DataFrame, name: str, result: str) -> bool:
     """Whether a column is not just the result in other words, such as the reason for an ending."""
     if graded["task_id"].n_unique() < graded.height:
-        return graded.n_unique(["task_id", name]) == graded["task_id"].n_unique()
+        known = graded.drop_nulls(name)
+        return known.n_unique(["task_id", name]) == known["task_id"].n_unique()
     restates = graded.n_unique([name, result]) == graded[name].n_unique()
     return not restates
 
@@ -137,7 +140,11 @@ def _describes_task(graded: pl.DataFrame, name: str, result: str) -> bool:
 def _gap(overall: pl.DataFrame, factor: str, attempts: Attempts) -> Iterator[tuple[float, Finding]]:
     """The space between the intervals of the hardest and the easiest group, if there is any."""
     measure = attempts.measure
-    rows = overall.drop_nulls("ci_low").sort(measure.quantity, maintain_order=True).to_dicts()
+    rows = (
+        overall.drop_nulls(["level", "ci_low"])
+        .sort(measure.quantity, maintain_order=True)
+        .to_dicts()
+    )
     if len(rows) > 1 and (space := rows[-1]["ci_low"] - rows[0]["ci_high"]) > 0:
         low, high = (
             f"{_level_name(factor, row['level'])} ({measure.show(row[measure.quantity])})"

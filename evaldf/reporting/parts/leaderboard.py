@@ -41,7 +41,7 @@ def _gives_partial_credit(attempts: Attempts) -> bool:
 def _table(attempts: Attempts, rows: list[Row]) -> Table:
     measure, standings = attempts.measure, attempts.standings
     scale = measure.scale(*standings[measure.quantity, "ci_low", "ci_high"])
-    ends = (lambda share: text.percent(share, 0)) if measure.is_rate else measure.show
+    ends = (lambda share: text.percent(share, 0)) if measure.is_rate else "{:,.10g}".format
     fields = [
         display.rank_ranges(),
         display.model_names(),
@@ -67,19 +67,22 @@ def _partial_credit(row: Row) -> Cell:
 
 def _differences(attempts: Attempts, pairs: pl.DataFrame) -> Table:
     measure, title = attempts.measure, "Paired differences"
-    if attempts.standings.height > _MOST_MODELS_IN_PAIRS:
-        pairs = pairs.filter(pl.col("a") == pairs["a"][0])
-        title += f" from {text.name(pairs['a'][0])}"
     fields = [
         display.model_names("Model", "a"),
         display.model_names("Against", "b"),
         display.estimates(
-            "Lead, in points" if measure.is_rate else "Lead", "difference", measure.signed
+            "Lead, points" if measure.is_rate else "Lead", "difference", measure.signed
         ),
+        (Column("Corrected p"), _significance),
         display.figures("Shared tasks", "n_tasks"),
-        display.figures("Corrected p", "p_adjusted", text.probability),
-        display.words("Verdict", "verdict"),
     ]
-    verdict = pl.when("clear").then(pl.lit("clear")).otherwise(pl.lit("not clear"))
+    if attempts.standings.height > _MOST_MODELS_IN_PAIRS:
+        pairs, fields = pairs.filter(pl.col("a") == pairs["a"][0]), fields[1:]
+        title += f" for {text.name(pairs['a'][0])}"
     note = "Each interval is for its own pair; only p is corrected for the number of pairs."
-    return display.tabulate(title, pairs.with_columns(verdict=verdict).to_dicts(), fields, note)
+    return display.tabulate(title, pairs.to_dicts(), fields, note)
+
+
+def _significance(row: Row) -> Cell:
+    verdict = "clear" if row["clear"] else "not clear"
+    return Cell(text.probability(row["p_adjusted"]), row["p_adjusted"], verdict)

@@ -23,7 +23,7 @@ def findings(attempts: Attempts, contest: Contest) -> list[Finding]:
     elif not contest.ranked:
         sentences = [f"The {len(rows)} models share no graded task, so they cannot be ranked."]
     else:
-        sentences = list(_outcome(contest, measure))
+        sentences = list(_outcome(contest, attempts))
     caveats = [*_unlike_tasks(attempts), *_unranked(rows, contest), *_ungraded(attempts)]
     return [
         Finding(sentences[0], "headline"),
@@ -40,8 +40,8 @@ def _alone(row: Row, measure: Measure) -> str:
     return f"{name} {claim} {basis}" + (f" (95% interval {span})." if span else ".")
 
 
-def _outcome(contest: Contest, measure: Measure) -> Iterator[str]:
-    rows = contest.ranked
+def _outcome(contest: Contest, attempts: Attempts) -> Iterator[str]:
+    rows, measure = contest.ranked, attempts.measure
     first = next((row for row in rows if row["rank_worst"] == 1), rows[0])
     name, best, pairs = (
         text.name(first["model"]),
@@ -49,6 +49,8 @@ def _outcome(contest: Contest, measure: Measure) -> Iterator[str]:
         contest.of(first["model"]),
     )
     figure, noun = measure.show(best), measure.title.lower()
+    if not attempts.on_like_tasks:
+        figure += f" on {first['n_tasks']:,} of the {attempts.n_tasks:,} tasks"
     among = " ranked" * (len(rows) < len(contest.rows))
     if first["rank_worst"] == 1:
         rival = min(pairs, key=lambda pair: pair["difference"])
@@ -57,6 +59,7 @@ def _outcome(contest: Contest, measure: Measure) -> Iterator[str]:
         return
     level = [text.name(row["model"]) for row in rows if abs(row[measure.quantity] - best) < 1e-12]
     holders = f"{name} has" if len(level) == 1 else f"{text.listing(level)} share"
+    figure = figure if len(level) == 1 else measure.show(best)
     scope = " of the ranked models" if among else ""
     rival = min(pairs, key=_threat)
     versus = _versus(rival, measure, "It" if len(level) == 1 else name)
@@ -121,7 +124,7 @@ def _ungraded(attempts: Attempts) -> Iterator[str]:
         return
     lost, total = int(rows["n_ungraded"].sum()), attempts.frame.height
     rows = rows.sort("n_ungraded", descending=True, maintain_order=True)
-    whose = [f"{n:,} of {text.name(model)}" for model, n in rows["model", "n_ungraded"].rows()]
+    whose = [f"{text.name(model)}: {n:,}" for model, n in rows["model", "n_ungraded"].rows()]
     detail = f" ({text.listing(whose)})" if attempts.standings.height > 1 else ""
     verb = "is" if lost == 1 else "are"
     sentence = f"{lost:,} of {total:,} attempts {verb} ungraded and left out{detail}."

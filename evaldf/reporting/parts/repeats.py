@@ -55,7 +55,7 @@ def repeats(attempts: Attempts) -> Part:
         part.findings.append(
             Finding(
                 f"In {most} tries, {text.name(first['model'])} solves "
-                f"{text.percent(first['pass_at_k'])} of tasks at least once, "
+                f"{text.percent(first['pass_at_k'])} of {first['n_tasks']:,} tasks at least once, "
                 f"and {text.percent(first['pass_all_k'])} every time."
             )
         )

@@ -20,6 +20,10 @@ def endings(attempts: Attempts) -> Part:
     part = Part("How attempts ended")
     counts = count_endings(attempts.frame.lazy(), [*attempts.keys, "model"])
     part.frames["endings"] = counts
+    if silent := counts.filter(pl.col("ending") == "no answer")["n"].sum():
+        cost = ", which counts as failure" if attempts.measure.is_rate else ""
+        total = text.count(attempts.frame.height, "attempt")
+        part.findings.append(Finding(f"{silent:,} of {total} ended with no answer{cost}."))
     if set(counts["ending"]) <= {"passed", "failed", "graded"}:
         return part
     kinds = [
@@ -51,10 +55,10 @@ def pooled_runs(attempts: Attempts) -> Part:
     pooled = runs.filter(pl.col("run") > 1)
     if pooled.is_empty():
         return part
-    whose = [f"{n:,} of {text.name(model)}" for model, n in pooled.rows()]
+    whose = [f"{text.name(model)}: {n:,}" for model, n in pooled.rows()]
     sentence = (
-        f"Several runs are pooled as if they were repeats: {text.listing(whose)}. "
-        "If their settings differ, read them one by one, under Runs in the page or with --by run."
+        f"Several runs are pooled as if they were repeats ({text.listing(whose)}). "
+        "If their settings differ, group by run."
     )
     part.findings.append(Finding(sentence, "caveat"))
     part.pools_runs = True
@@ -110,5 +114,5 @@ def _errors(outcomes: pl.DataFrame) -> Iterator[Table]:
     errors = outcomes.select(pl.col("error").drop_nulls().str.strip_chars()).group_by("error").len()
     if errors.height:
         commonest = errors.sort("len", "error", descending=[True, False]).head(_COMMONEST_ERRORS)
-        fields = [display.figures("Attempts", "len"), display.words("Message", "error", "prose")]
+        fields = [display.words("Message", "error"), display.figures("Attempts", "len")]
         yield display.tabulate("Commonest errors", commonest.to_dicts(), fields)

@@ -51,7 +51,7 @@ def differences(frame: Frame, ax: Axes | None = None) -> Axes:
     labels = [f"{short[first]} − {short[second]}" for first, second in zip(a, b, strict=True)]
     if groups:
         labels = [f"{x} · {y}" for x, y in zip(labels, names(pairs, groups), strict=True)]
-    ax = canvas.prepare(ax, 4.6 + canvas.inches(labels), 0.9 + canvas.ROW_INCHES * len(labels))
+    ax = canvas.prepare(ax, 5.4 + canvas.inches(labels), 0.9 + canvas.ROW_INCHES * len(labels))
     ahead = [y if (d or 0) < 0 else x for x, y, d in zip(a, b, pairs["difference"], strict=True)]
     looks = canvas.looks(ax, a + b)
     ax.axvline(0, color=MUTED, linewidth=1)
@@ -124,7 +124,7 @@ def _standing(row: dict[str, float | None]) -> str:
 
 
 def _p_values(pairs: pl.DataFrame) -> list[str]:
-    for column, prefix in (("p_adjusted", "adjusted "), ("p_value", "")):
+    for column, prefix in (("p_adjusted", "corrected "), ("p_value", "")):
         if column in pairs.columns:
             return ["" if p is None else prefix + text.p_value(p) for p in pairs[column]]
     return []

@@ -81,28 +81,32 @@ def head_to_head(frame: Frame, ax: Axes | None = None, *, order: Iterable[str] =
 
 
 def judge_vs_people(frame: Frame, ax: Axes | None = None) -> Axes:
-    """Plot a judge's verdicts against people's, as counts. Agreement is on the diagonal.
+    """Plot one judge's verdicts against another's, as counts. Agreement is on the diagonal.
 
     Args:
         frame: What `confusion` returns, for one pair of judges and one criterion.
         ax: Where to draw. By default a new figure.
     """
-    counts = collect(frame, ["a", "b", "value_a", "value_b", "n"])
-    _refuse_repeats(counts, ["value_a", "value_b"])
-    levels = pl.concat([counts["value_a"], counts["value_b"]]).unique().sort(descending=True)
-    order = [_level(level) for level in levels]
+    counts = collect(frame, ["a", "b", "label_a", "label_b", "n"])
+    _refuse_repeats(counts, ["label_a", "label_b"])
+    rows, columns = names(counts, ["label_a"]), names(counts, ["label_b"])
+    order = sorted({*rows, *columns}, key=_label_order)
     cells = {(row, column): 0.0 for row in order for column in order}
-    cells |= {(_level(a), _level(b)): n for a, b, n in counts["value_a", "value_b", "n"].rows()}
+    cells |= dict(zip(zip(rows, columns, strict=True), counts["n"], strict=True))
     limits = (0, max(cells.values(), default=1) or 1)
-    ax, _ = _draw(_Grid(order, order, cells), ax, _RISING, limits, text.whole, least_inches=2.4)
+    ax, _ = _draw(_Grid(order, order, cells), ax, _RISING, limits, text.whole, least_inches=1.9)
     if counts.height:
-        ax.set_ylabel(text.shorten(text.label(counts["a"][0]), 32), **canvas.PLAIN)
-        ax.set_xlabel(text.shorten(text.label(counts["b"][0]), 32), **canvas.PLAIN)
+        ax.set_ylabel(text.shorten(text.label(counts["a"][0]), 24), **canvas.PLAIN)
+        ax.set_xlabel(text.shorten(text.label(counts["b"][0]), 30), **canvas.PLAIN)
     return ax
 
 
-def _level(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else text.label(value)
+def _label_order(label: str) -> tuple[float, str]:
+    """Numbers from the highest down, and a tie between the two seats."""
+    try:
+        return -float(label), label
+    except ValueError:
+        return {"first": -1, "second": 1}.get(label, 0), label
 
 
 def _refuse_repeats(frame: pl.DataFrame, cell: list[str]) -> None:
@@ -166,7 +170,9 @@ def _label_cells(
 ) -> None:
     brightness = image.to_rgba(matrix)[..., :3] @ (0.299, 0.587, 0.114)
     for row, column in np.argwhere(~np.isnan(matrix)):
-        font = dict(canvas.SMALL, color=INK if brightness[row, column] > 0.52 else "white")
+        font: dict[str, Any] = dict(
+            canvas.SMALL, color=INK if brightness[row, column] > 0.52 else "white"
+        )
         shown = show(float(matrix[row, column]))
         ax.text(column, row, shown, ha="center", va="center", in_layout=False, **font)
 

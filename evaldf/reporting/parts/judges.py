@@ -1,0 +1,143 @@
+"""Whether the judges can be trusted: their habits, and their agreement with people."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evaldf import analysis
+from evaldf.reporting import display, text
+from evaldf.reporting.content import Chart, Finding, Part
+from evaldf.reporting.display import Cell, Column, Row, Table
+from evaldf.reporting.parts.attempts import quietly
+
+_HUMAN = "human"
+_MOST_JUDGES = 12
+"""Agreement pairs every two judges' marks, which grows with the square of their number."""
+_MOST_SENTENCES = 3
+
+_CHECKS = {
+    "failure_rate": "Verdicts that failed",
+    "first_seat": "Wins of the answer shown first",
+    "order_consistency": "Same result in both orders",
+    "longer_answer": "Wins of the longer answer",
+    "own_answer": "Wins of the judge's own answer",
+    "self_preference": "Its own answer's wins, less those that other judges give",
+}
+_BIASES = {
+    "first_seat": "favours one seat: the answer shown first wins {} of verdicts",
+    "order_consistency": "gives the same result in both orders for {} of pairs",
+    "self_preference": "differs from other judges on its own answers, by {} of verdicts",
+}
+
+
+def judge_audit(comparisons: pl.DataFrame, scores: pl.DataFrame) -> Part:
+    """Every check that the data allows."""
+    part = Part("Checks on the judge")
+    if comparisons.height:
+        _add_habits(part, comparisons)
+    agreements = [_agreement(frame) for frame in (comparisons, scores)]
+    if found := [frame for frame in agreements if frame.height]:
+        _add_agreement(part, pl.concat(found, how="diagonal_relaxed"))
+    verdicts = scores.filter(pl.col("criterion") == "success", ~pl.col("is_review"))
+    if _HUMAN in verdicts["judge"] and verdicts["value"].is_between(0, 1).all():
+        _add_correction(part, verdicts)
+    return part
+
+
+def _add_habits(part: Part, comparisons: pl.DataFrame) -> None:
+    checks = analysis.judge_checks(comparisons).drop_nulls("value")
+    part.frames["judge_checks"] = checks
+    rows = checks.filter((pl.col("check") != "failure_rate") | (pl.col("value") > 0)).to_dicts()
+    if not rows:
+        return
+    fields: list[display.Field] = [
+        display.words("Judge", "judge"),
+        (Column("Check", "name"), lambda row: Cell(_CHECKS.get(row["check"], row["check"]))),
+        display.estimates("Found", "value", text.percent),
+        display.figures("Ideal", "ideal", lambda share: text.percent(share, 0)),
+        display.figures("Cases", "n"),
+    ]
+    note = "A longer answer, or the judge's own, may also be the better one."
+    part.details.append(display.tabulate("", rows, fields, note))
+    part.findings += list(_biases(rows))[:_MOST_SENTENCES]
+
+
+def _biases(rows: list[Row]) -> Iterator[Finding]:
+    for row in rows:
+        if row["check"] not in _BIASES or row["ci_low"] is None:
+            continue
+        if not row["ci_low"] <= row["ideal"] <= row["ci_high"]:
+            judge = "The judge" if row["judge"] is None else f"Judge {text.name(row['judge'])}"
+            habit = _BIASES[row["check"]].format(text.percent(row["value"]))
+            yield Finding(f"{judge} {habit}{_span(row)}.")
+
+
+def _agreement(marks: pl.DataFrame) -> pl.DataFrame:
+    if not 1 < marks["judge"].drop_nulls().n_unique() <= _MOST_JUDGES:
+        return pl.DataFrame()
+    with quietly():
+        return analysis.agreement(marks)
+
+
+def _add_agreement(part: Part, agreement: pl.DataFrame) -> None:
+    part.frames["agreement"] = agreement
+    rows = [{"criterion": None} | row for row in agreement.to_dicts()]
+    fields = [
+        display.words("Judge", "a"),
+        display.words("With", "b"),
+        display.estimates("Same verdict", "accuracy", text.percent),
+        display.figures("Kappa", "kappa", _two_places),
+        display.figures("Items", "n"),
+        display.words("Criterion", "criterion"),
+    ]
+    note = "Cohen's kappa is 1 for full agreement, and 0 for no more than chance gives."
+    part.details.append(display.tabulate("Agreement", rows, fields, note))
+    overall = [row for row in rows if row["criterion"] in (None, "success")]
+    overall.sort(key=lambda row: _HUMAN not in (row["a"], row["b"]))
+    part.findings += map(_agreement_finding, overall[:_MOST_SENTENCES])
+
+
+def _agreement_finding(row: Row) -> Finding:
+    judge, other = sorted((row["a"], row["b"]), key=lambda side: side == _HUMAN)
+    whom = "people" if other == _HUMAN else f"judge {text.name(other)}"
+    kappa = "" if row["kappa"] is None else f"; kappa is {_two_places(row['kappa'])}"
+    share = f"{text.percent(row['accuracy'])} of {text.count(row['n'], 'item')}"
+    return Finding(f"Judge {text.name(judge)} agrees with {whom} on {share}{_span(row)}{kappa}.")
+
+
+def _add_correction(part: Part, verdicts: pl.DataFrame) -> None:
+    with quietly():
+        corrected = analysis.corrected_success_rate(verdicts, pool="run")
+        counts = analysis.confusion(verdicts)
+    if (corrected := corrected.drop_nulls("corrected_success_rate")).height:
+        part.frames["corrected_success_rates"] = corrected
+        part.details.append(_corrected_table(corrected))
+    with_people = counts.filter((pl.col("a") == _HUMAN) | (pl.col("b") == _HUMAN))
+    for _, table in with_people.group_by("a", "b", maintain_order=True):
+        caption = "Attempts by verdict, where 1 is a pass."
+        part.charts.append(Chart("judge_vs_people", table, caption))
+
+
+def _corrected_table(corrected: pl.DataFrame) -> Table:
+    fields = [
+        display.model_names(),
+        display.estimates("Corrected", "corrected_success_rate", text.percent),
+        display.figures("By the judge", "judge_rate", text.percent),
+        display.figures("Labelled", "n_labelled"),
+        display.words("Judge", "judge"),
+    ]
+    note = (
+        "Prediction-powered estimates. They hold only if people labelled a random sample; "
+        "reviews of flagged items are not used."
+    )
+    rows = corrected.sort("judge", -pl.col("corrected_success_rate"), "model").to_dicts()
+    return display.tabulate("Success rate, corrected by people's labels", rows, fields, note)
+
+
+def _span(row: Row) -> str:
+    span = display.interval(row["ci_low"], row["ci_high"], text.percent)
+    return f" (95% interval {span})" if span else ""
+
+
+def _two_places(value: float | None) -> str:
+    return text.MISSING if value is None else f"{value:.2f}"
