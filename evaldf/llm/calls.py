@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
 from evaldf.formats.replies import strip_reasoning
@@ -54,7 +55,7 @@ class Request:
         object.__setattr__(self, "params", params)
         object.__setattr__(self, "messages", [dict(message) for message in self.messages])
 
-    @property
+    @cached_property
     def key(self) -> str:
         """The journal's name for this request. The server's address is no part of it."""
         # A temperature of 0 and of 0.0 are one setting.

@@ -45,6 +45,7 @@ class Client:
         self.totals = Totals()
         self._replay_only = replay_only
         self._slots = asyncio.Semaphore(concurrency)
+        self._turn = asyncio.Lock()
         self._transport = Transport()
         self._calls: dict[str, asyncio.Task[Reply]] = {}
         self._halted = asyncio.Event()
@@ -150,7 +151,8 @@ class Client:
 
         async def attempt() -> Reply:
             nonlocal sent, tries, started
-            while not self._halted.is_set():
+            while True:
+                await self._take_turn()
                 sent = adapt.apply(request.params, changes | learnt)
                 tries, started = tries + 1, time.perf_counter()
                 body = encoded(chat_body(request, sent))
@@ -161,7 +163,6 @@ class Client:
                     if not (change := adapt.remedy(error, sent, changes | learnt)):
                         raise
                     learnt.update(change)
-            raise RunStoppedError(self._why_halted)
 
         try:
             reply = await with_retries(endpoint, attempt, self._pause)
@@ -175,6 +176,14 @@ class Client:
         if learnt and reply.status != "error":  # Only success shows that the change was the cure.
             adapt.remember(self.journal, address, request.llm, learnt)
         return reply
+
+    async def _take_turn(self) -> None:
+        # Calls that start together advance in lockstep, and each waits for the work of all the
+        # others in every round. Starting them one after another spreads them out.
+        async with self._turn:
+            await asyncio.sleep(0)
+        if self._halted.is_set():
+            raise RunStoppedError(self._why_halted)
 
     async def _pause(self, seconds: float) -> None:
         with suppress(TimeoutError):

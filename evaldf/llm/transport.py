@@ -109,6 +109,10 @@ async def with_retries(
     sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
 ) -> T:
     """Repeat `attempt` while its `CallError` is temporary, and raise the last one."""
+    try:
+        return await attempt()  # Setting tenacity up for every call would cost a fifth of its time.
+    except CallError as error:
+        first = [error]
 
     def wait(state: tenacity.RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
@@ -117,7 +121,9 @@ async def with_retries(
         doubled = endpoint.retry_delay * 2.0 ** min(state.attempt_number - 1, 30)
         return min(doubled, max(endpoint.retry_delay, _LONGEST_BACKOFF)) * _JITTER.uniform(0.75, 1)
 
-    async def once() -> T:  # Tenacity awaits only what is declared `async`.
+    async def once() -> T:
+        if first:
+            raise first.pop()
         return await attempt()
 
     retrying = tenacity.AsyncRetrying(
