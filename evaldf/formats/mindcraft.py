@@ -61,7 +61,7 @@ def status_of(score: float | None, timed_out: bool, unreadable: bool) -> str:
 
 def task_facts(definition: Mapping[str, Any]) -> dict[str, Any]:
     """The columns that a task's definition gives. Its name is never consulted."""
-    kind = _text(definition.get("type")) or _text(definition.get("task_type"))
+    kind = _keyword(definition.get("type")) or _keyword(definition.get("task_type"))
     agents = _count(definition.get("agent_count"))
     plan, blocked = None, None
     if kind == "cooking":
@@ -79,7 +79,9 @@ def task_facts(definition: Mapping[str, Any]) -> dict[str, Any]:
     }
     if "difficulty" in definition:
         facts["difficulty"] = definition["difficulty"]
-    return {**facts, **{k: v for k, v in difficulty_metrics(definition).items() if k not in facts}}
+    for name, value in difficulty_metrics(definition).items():
+        facts.setdefault(name, value if (count := _count(value)) is None else count)
+    return facts
 
 
 def difficulty_metrics(definition: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,8 +110,8 @@ def _target_items(target: object) -> list[str] | None:
     return None
 
 
-def _text(value: object) -> str | None:
-    return value if isinstance(value, str) else None
+def _keyword(value: object) -> str | None:
+    return value.strip().lower() if isinstance(value, str) else None
 
 
 def _count(value: object) -> int | None:

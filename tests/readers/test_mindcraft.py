@@ -273,6 +273,16 @@ def test_conflicting_definitions_give_way_to_the_file_that_the_settings_name(tmp
     assert "conflicts" in conflict
 
 
+def test_a_definition_typed_by_a_person_gives_the_same_facts(tmp_path):
+    typed = {"type": " Construction", "agent_count": "2", "difficulty_metrics": {"rooms": "3"}}
+    write_definitions(tmp_path / "tasks.json", hut=typed)
+    write_experiment(tmp_path / "exp", {"hut": [50]})
+
+    facts = rows(ev.read(tmp_path).outcomes, "task_type", "agent_count", "rooms", "score")
+
+    assert facts == [("construction", 2, 3, 0.5)]
+
+
 def test_a_damaged_task_file_is_named(mixed):
     (broken := mixed.parent / "tasks.json").write_text('{"hut": {"type"')
 
