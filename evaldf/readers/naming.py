@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from evaldf.frames import SCHEMAS
+from evaldf.frames import SCHEMAS, build
 from evaldf.readers.base import Options, Tables
 
 RunKey = tuple[str, str, str | None]
@@ -59,9 +59,14 @@ def run_keys(tables: Tables, renames: Renames) -> list[RunKey]:
     keys: dict[RunKey, None] = {}
     for name in {"outcomes", "runs", "comparisons"}.intersection(tables.filled()):
         frame = tables.frame(name)
-        model = pl.lit(None, pl.String).alias("model") if name == "comparisons" else "model"
-        named = frame.select("benchmark", "run", model).unique()
-        keys.update(dict.fromkeys(renames.apply(named).rows()))
+        models = (
+            build.nulls("model", pl.String(), frame.height)
+            if name == "comparisons"
+            else frame["model"]
+        )
+        named = renames.apply(pl.DataFrame([frame["benchmark"], frame["run"], models]))
+        # A query has a fixed cost, which a small source does not repay.
+        keys.update(dict.fromkeys((named.unique() if named.height > 500 else named).rows()))
     return sorted(keys, key=str)
 
 
