@@ -180,7 +180,8 @@ class _SheetWriter:
         too_long = len(text) > _PIECE and len(text.encode("utf-16-le")) > 2 * _CELL_UNITS
         if too_long or _GARBLED.search(text):
             self._long_text += [(sheet.name, row + 1, column + 1, part) for part in _pieces(text)]
-            text = text[: _PIECE - len(_SEE_LONG_TEXT)] + _SEE_LONG_TEXT
+            start = re.split(r"_x[0-9A-Fa-f]{4}", text[: _PIECE - len(_SEE_LONG_TEXT)])[0]
+            text = start + _SEE_LONG_TEXT
         sheet.write_string(row, column, text, style)
 
 

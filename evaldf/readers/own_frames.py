@@ -32,7 +32,7 @@ def sound_rows(tables: Tables, name: str, frame: pl.DataFrame, path: str) -> pl.
         sound &= pl.col("status").is_in(STATUSES)
     kept = frame.filter(sound)
     if lost := frame.height - kept.height:
-        message = f"{lost:,} of its rows lack a key, or a status that we know, and are left out"
+        message = f"rows without a key, or with an unknown status, are left out ({lost:,} in all)"
         tables.problem(path, message, severity="error")
     if name == "outcomes" and kept.select(KEY).n_unique() < kept.height:
         tables.problem(path, "trial numbers repeat within a task, so the rows are numbered anew")

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -37,7 +38,8 @@ _FAILURES = ("error", "invalid", "failed")
 
 def label_key(label: str) -> str:
     """A label as it is compared: `Tie (both bad)` and `tie_bothbad` are the same."""
-    return re.sub(r"[^\w<>=.-]|_|(?<=\w)-|\.$", "", label.casefold().replace("≫", ">>"))
+    plain = unicodedata.normalize("NFKC", label).casefold().replace("≫", ">>")
+    return re.sub(r"[\s_()\[\]'’\"*]|(?<=\w)-|\.$", "", plain)
 
 
 def score_of(label: object) -> float | None:
@@ -57,7 +59,7 @@ def is_failure(label: object) -> bool:
 
 def prompt_id(prompt: str) -> str:
     """The id of a task that has only its prompt. It is the same in every file and format."""
-    text = prompt.replace("\r\n", "\n").strip()
+    text = unicodedata.normalize("NFC", prompt).replace("\r\n", "\n").replace("\u00a0", " ").strip()
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 

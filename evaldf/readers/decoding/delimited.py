@@ -19,6 +19,7 @@ Rows = Sequence[Sequence[str]]
 # Commas come last, since they also turn up inside numbers and prose.
 _DELIMITERS = "\t;|,"
 _SAMPLE_BYTES = 1 << 20
+_OLD_MAC_LINE = re.compile(rb'[^\r\n"]*+(?:"[^"]*+"[^\r\n"]*+)*+\r++(?!\n)')
 _DECLARED = re.compile(rb'"?sep=([\t;|,])"?[;,]*(?=\r?\n)', re.IGNORECASE)
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
@@ -36,7 +37,7 @@ class Grid(NamedTuple):
 
 def read_delimited(utf8: bytes, find_header: Callable[[Rows], int], notes: Notes) -> Grid:
     """Read a table whose delimiter is unknown. `find_header` picks one of its first rows."""
-    if b"\n" not in utf8:
+    if _OLD_MAC_LINE.match(utf8):
         utf8 = utf8.replace(b"\r", b"\n")
     if declared := _DECLARED.match(utf8):
         utf8 = utf8[declared.end() :]
@@ -52,7 +53,7 @@ def read_delimited(utf8: bytes, find_header: Callable[[Rows], int], notes: Notes
         header = ["", *header]
     above = utf8.split(b"\n", last_line)
     body = above[last_line] if len(above) > last_line else b""
-    padded = f'{delimiter} "' in start and f"{delimiter} " in above[last_line - 1].decode()
+    padded = above[last_line - 1].count(f"{delimiter} ".encode()) >= len(header) - 1 > 0
     parsed = None if padded else _read_quickly(body, delimiter, len(header))
     cells, lines = parsed or _read_carefully(body, delimiter, len(header), last_line, notes)
     return Grid(header, cells, lines + last_line, delimiter)

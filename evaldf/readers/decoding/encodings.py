@@ -29,6 +29,8 @@ def to_utf8(content: bytes, notes: Notes) -> bytes:
         content = content.decode(wide, errors="replace").encode()
     while content.startswith(codecs.BOM_UTF8):
         content = content[len(codecs.BOM_UTF8) :]
+    if content.startswith(b"```"):
+        content = _without_fence(content)
     _require_text(content)
     if content.isascii():
         return content
@@ -41,7 +43,8 @@ def to_utf8(content: bytes, notes: Notes) -> bytes:
 
 def opening(head: bytes) -> str:
     """The start of a file as text, from its first visible character. It never raises."""
-    return head.decode(_wide_encoding(head) or "utf-8", errors="replace").lstrip("\ufeff \t\r\n")
+    text = head.decode(_wide_encoding(head) or "utf-8", errors="replace").lstrip("\ufeff \t\r\n")
+    return text.partition("\n")[2].lstrip() if text.startswith("```") else text
 
 
 def _wide_encoding(content: bytes) -> str | None:
@@ -56,6 +59,11 @@ def _wide_encoding(content: bytes) -> str | None:
     if max(even, odd) > len(sample) / 4 and min(even, odd) < len(sample) / 40:
         return "utf-16-le" if odd > even else "utf-16-be"
     return None
+
+
+def _without_fence(content: bytes) -> bytes:
+    """Text copied from a chat or a README. The fence's line stays, so line numbers hold."""
+    return b"\n" + content.partition(b"\n")[2].rstrip().removesuffix(b"```")
 
 
 def _require_text(content: bytes) -> None:

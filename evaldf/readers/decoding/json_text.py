@@ -19,6 +19,7 @@ _SURROGATES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", 
 _STRING = r'("(?:[^"\\]++|\\.)*+"?)'
 _COMMENTS = re.compile(_STRING + r"|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMAS = re.compile(_STRING + r"|,(?=\s*+[\]}])", re.DOTALL)
+_SPREAD_OVER_LINES = re.compile(rb'\s*(?:(?://[^\n]*+\s*+)*+\{[ \t]*[\r\n]|\[\s*[{\["\]])')
 _SPACE = re.compile(r"\s*")
 
 _strict = msgspec.json.Decoder().decode
@@ -88,7 +89,7 @@ def _parse_text(content: bytes, notes: Notes, lines: bool) -> Parsed:
 
 def _parse_lines(content: bytes, notes: Notes) -> Parsed | None:
     """Read JSON Lines, or give nothing if the content is not laid out that way."""
-    if content[:256].lstrip().startswith((b"[", b"{\n", b"{\r")):
+    if _SPREAD_OVER_LINES.match(content):
         return None
     rows = content.split(b"\n" if b"\n" in content else b"\r")
     values, numbers = [], []
@@ -107,13 +108,22 @@ def _parse_lines(content: bytes, notes: Notes) -> Parsed | None:
         values += found
         numbers += [number] * len(found)
     objects = sum(isinstance(value, dict) for value in values)
-    # A document that is spread over lines has few that stand alone.
     if len(values) + len(failures) < 2 or not objects:
         return None
-    if objects < len(failures) and numbers[0] != 1:
+    # One document can have lines that stand alone too, but never its first.
+    starts_badly = failures and (failures[0][0] or 0) < numbers[0]
+    if starts_badly and (objects < len(failures) or _begins_one_document(content)):
         return None
     notes += failures
     return Parsed(values, numbers)
+
+
+def _begins_one_document(content: bytes) -> bool:
+    try:
+        _decode(content)
+    except ValueError as error:
+        return _is_cut(error)
+    return True
 
 
 def _parse_line(row: bytes) -> list[Any]:
@@ -121,7 +131,8 @@ def _parse_line(row: bytes) -> list[Any]:
     text = row.decode().strip("\ufeff\x1a\x1e \t\r")
     if text.startswith(("#", "//")):
         return []
-    values: list[Any] = _parse_sequence(_mend_surrogates(text.removesuffix(","))).value
+    text = _TRAILING_COMMAS.sub(r"\1", text.removesuffix(","))
+    values: list[Any] = _parse_sequence(_mend_surrogates(text)).value
     if not all(isinstance(value, dict) for value in values):
         raise ValueError("expected an object")
     return values
@@ -157,12 +168,18 @@ def _keep_strings_and_lines(match: re.Match[str]) -> str:
     return match[1] or "\n" * match[0].count("\n")
 
 
+def _is_cut(error: ValueError) -> bool:
+    """Whether decoding failed only because the text ended."""
+    if not isinstance(error, json.JSONDecodeError) or not error.pos or error.msg == "Extra data":
+        return False
+    rest = error.doc[error.pos :].strip("\0 \t\r\n")
+    return "Unterminated" in error.msg or (len(rest) < 6 and not any(c in rest for c in "]}"))
+
+
 def _cause(error: ValueError, *, located: bool = True) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return f"is invalid JSON ({str(error).partition(':')[0]})"
-    rest = error.doc[error.pos :].strip("\0 \t\r\n")
-    cut_token = len(rest) < 6 and not any(closer in rest for closer in "]}")
-    if error.pos and error.msg != "Extra data" and (cut_token or "Unterminated" in error.msg):
+    if _is_cut(error):
         return "is truncated: invalid JSON that ends in the middle of a value"
     line = f"line {error.lineno}, " if located else ""
     return f"is invalid JSON ({error.msg.removesuffix(' at')} at {line}column {error.colno})"

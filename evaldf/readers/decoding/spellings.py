@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 import polars as pl
 
@@ -38,7 +39,7 @@ def is_missing(value: object) -> bool:
 def parse_bool(value: object) -> bool | None:
     """`TRUE`, `yes`, `pass`, `1` and their opposites. Anything else gives `None`."""
     if isinstance(value, str):
-        return _TRUTH.get(value.strip().lower())
+        return _TRUTH.get(unicodedata.normalize("NFKC", value).strip().lower().removesuffix("."))
     return bool(value) if isinstance(value, int | float) and value in (0, 1) else None
 
 
@@ -48,7 +49,8 @@ def parse_number(value: object) -> float | None:
     Anything else gives `None`, as does `1,234`, which alone could mean two things.
     """
     if isinstance(value, str):
-        return _parse_spelled(re.sub(_DECORATION, "", value).replace("−", "-"))
+        bare = re.sub(_DECORATION, "", unicodedata.normalize("NFKC", value))
+        return _parse_spelled(bare.replace("−", "-"))
     try:
         return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
     except OverflowError:
@@ -62,7 +64,7 @@ def missing(text: pl.Expr) -> pl.Expr:
 
 def booleans(text: pl.Expr) -> pl.Expr:
     """`parse_bool` for a column of text."""
-    word = text.str.strip_chars().str.to_lowercase()
+    word = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase().str.strip_suffix(".")
     return word.replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
 
 
@@ -83,7 +85,11 @@ def numbers(text: pl.Expr, *, decimal_comma: bool = False) -> pl.Expr:
 
 def undecorated(text: pl.Expr) -> pl.Expr:
     """A column of numbers without currency signs and spaces, and with plain minus signs."""
-    return text.str.replace_all(_DECORATION, "").str.replace("−", "-", literal=True)
+    return (
+        text.str.normalize("NFKC")
+        .str.replace_all(_DECORATION, "")
+        .str.replace("−", "-", literal=True)
+    )
 
 
 def _parse_spelled(text: str) -> float | None:

@@ -31,6 +31,8 @@ def frame_in(file: File) -> str | None:
     if file.suffix == ".json":
         return frame_with(file.first_record)
     header = file.head.partition(b"\n")[0]
+    if header.endswith((b",", b"\r")):
+        return None  # It was saved again by another program, so it is read as anyone's table.
     for name, declared in _HEADERS.items():
         if header == declared or (name in WITH_METADATA and header.startswith(declared + b",")):
             return name
@@ -75,7 +77,11 @@ def _csv_sheet(file: File, tables: Tables) -> Sheet:
     if headers.is_duplicated().any():
         raise InputError("has two columns of one name")
     frame = pl.DataFrame([unguarded(c).alias(h) for c, h in zip(grid.cells, headers, strict=True)])
-    return Sheet(frame, file.path, grid.lines, typed=False, delimiter=grid.delimiter, tables=tables)
+    sheet = Sheet(frame, file.path, grid.lines, typed=False, tables=tables)
+    if frame.width > 1 and frame.to_series(1).has_nulls():
+        blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+        sheet.drop(frame.select(blank).to_series(), None)
+    return sheet
 
 
 def _guess_types(file: File, frame: pl.DataFrame, columns: set[str]) -> dict[str, pl.DataType]:

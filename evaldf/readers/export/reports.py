@@ -34,7 +34,7 @@ def unread_files(
         folder = os.path.dirname(summary)
         outcomes = os.path.join(folder, _OUTCOMES)
         by_name = not asked.isdisjoint(map(os.path.abspath, (folder, outcomes)))
-        among_logs = any(os.path.dirname(path).startswith(folder + os.sep) for path in others)
+        among_logs = any(path.startswith(folder + os.sep) for path in others)
         wanted = not others or (by_name and not among_logs and not _made_from(outcomes, others))
         if wanted and File(summary).first_record.get("format_version") == VERSION:
             yield tuple(path for path in files if path != outcomes)

@@ -67,8 +67,8 @@ def _restore_long_text(sheets: dict[str, pl.DataFrame]) -> None:
             sheet, rows = sheets[str(title)], cells["row"].cast(pl.Int64) - 1
             texts = sheet.to_series(int(str(column)) - 1)
             # Sorting a sheet moves its cells, and the whole text must not go to another row.
-            starts = texts.gather(rows).str.slice(0, 200).str.split(" … [").list.first()
-            if not pl.select(pl.lit(cells["text"]).str.starts_with(starts).all()).item():
+            starts = texts.gather(rows).str.split(" … [").list.first()
+            if not cells.select(pl.col("text").str.starts_with(pl.lit(starts)).all()).item():
                 raise ValueError("moved")
             sheets[str(title)] = sheet.with_columns(texts.scatter(rows, cells["text"]))
     except (pl.exceptions.PolarsError, LookupError, ValueError) as error:

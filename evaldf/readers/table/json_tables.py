@@ -61,6 +61,8 @@ def columns_of(name: str, values: Sequence[Any]) -> list[pl.Series]:
     if len(kinds) == 1 and (dtype := _NATIVE.get(next(iter(kinds)))):
         with suppress(TypeError, OverflowError, UnicodeError):
             return [pl.Series(name, values, dtype)]
+    if {str, float} <= kinds:  # Among text, 7.0 is the id 7.
+        values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
     return [build.typed_column(name, values)]
 
 

@@ -10,7 +10,7 @@ from evaldf.frames import SCHEMAS
 from evaldf.readers.decoding import spellings
 from evaldf.readers.table import names
 from evaldf.readers.table.roles import Roles
-from evaldf.readers.table.sheet import Sheet, is_unnamed, per_value
+from evaldf.readers.table.sheet import IN_MEMORY, Sheet, is_unnamed, per_value
 from evaldf.readers.verdicts import prompt_id
 
 _ID_LIKE = r"^\S{1,40}$"
@@ -45,7 +45,8 @@ def constant(sheet: Sheet, value: str | None) -> pl.Series:
 def prose(sheet: Sheet, roles: Roles, role: str) -> pl.Series:
     """A column of free text, untrimmed."""
     if role in roles and (column := sheet.frame[roles[role]]).dtype == pl.String:
-        return column.alias(role)
+        blank = (column == "").fill_null(False) & (not sheet.typed)
+        return column.set(blank, None).alias(role)
     return named(sheet, roles, role, None)
 
 
@@ -143,7 +144,7 @@ def metadata(sheet: Sheet, used: Collection[str], frame: str) -> list[pl.Series]
     for column in sheet.frame.columns:
         if column in used or _is_row_number(sheet, column):
             continue
-        name = column if sheet.path == "<frame>" else names.snake_case(column)
+        name = column if sheet.path == IN_MEMORY else names.snake_case(column)
         while name in taken:
             name = f"meta_{name}"
         taken.add(name)
@@ -156,7 +157,8 @@ def typed(sheet: Sheet, column: str) -> pl.Series:
     if names.snake_case(column).rpartition("_")[2] == "id":
         return sheet.text(column)
     if sheet.typed:
-        return sheet.frame[column]
+        is_saved_text = sheet.frame[column].dtype == pl.String and sheet.path != IN_MEMORY
+        return sheet.text(column) if is_saved_text else sheet.frame[column]
     text = sheet.text(column)
     if text.null_count() == len(text):
         return text

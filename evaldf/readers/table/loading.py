@@ -1,6 +1,7 @@
 """Load a file or a frame in memory as sheets: find the header, and flatten nested columns."""
 
 import io
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -14,15 +15,15 @@ from evaldf.readers.decoding.delimited import SAMPLE_ROWS, Grid, Rows, read_deli
 from evaldf.readers.decoding.workbook import ZIP_MAGIC, read_workbook
 from evaldf.readers.file import JSON_SUFFIXES, File
 from evaldf.readers.table import json_tables, names
-from evaldf.readers.table.sheet import Sheet, is_unnamed, listed, unique_names
+from evaldf.readers.table.sheet import IN_MEMORY, Sheet, is_unnamed, listed, unique_names
 
 if TYPE_CHECKING:
     import pandas as pd
 
-IN_MEMORY = "<frame>"
 PARQUET_MAGIC = b"PAR1"
 
 _HEADER_WITHIN = 25
+_UNIT = re.compile(r"\s*(?:[(\[].{1,20}[)\]]|-|%|\$|usd|ms|s|units?|tokens)?\s*", re.IGNORECASE)
 
 
 def load_file(file: File, tables: Tables) -> list[Sheet]:
@@ -138,6 +139,13 @@ def _drop_furniture(sheet: Sheet, filled: pl.DataFrame, headers: dict[str, str])
     message = f"a remark is left out: {listed(first.filter(remarks), 1)}"
     sheet.note_rows(remarks, message, "warning")
     sheet.drop((count == 0) | repeats.fill_null(False) | remarks.fill_null(False), None)
+    if sheet.frame.height > 1 and _is_units(sheet.frame.row(0)):
+        is_first = pl.int_range(sheet.frame.height, eager=True) == 0
+        sheet.drop(is_first, "a row of units is not a result, and is left out", "info")
+
+
+def _is_units(row: tuple[str | None, ...]) -> bool:
+    return not row[0] and all(_UNIT.fullmatch(cell or "") for cell in row)
 
 
 def _plain(column: pl.Series) -> Iterator[pl.Series]:

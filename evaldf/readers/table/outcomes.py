@@ -1,12 +1,14 @@
 """Number the attempts of a long or wide table, and fill the frames from them."""
 
+import re
+
 import polars as pl
 
 from evaldf.formats.credentials import settings_text
 from evaldf.frames import KEY
 from evaldf.readers.table.keys import Defaults
 from evaldf.readers.table.roles import Roles
-from evaldf.readers.table.sheet import Sheet
+from evaldf.readers.table.sheet import Sheet, listed
 
 MARK = ("judge", "rater", "criterion")
 """Rows that differ only in these columns are marks on one attempt."""
@@ -17,6 +19,7 @@ _TASK = [column for column in KEY if column != "trial"]
 def add_attempts(sheet: Sheet, rows: pl.DataFrame, roles: Roles, defaults: Defaults) -> None:
     """Fill `outcomes`, `scores` and `runs` from rows that each hold one mark."""
     mark = [column for column in MARK if column in roles]
+    note_near_names(sheet, rows["model"])
     rows = _number_trials(sheet, rows, mark)
     sheet.tables.add("scores", _scores(rows, roles, defaults))
     if mark and rows.select(KEY).n_unique() < rows.height:
@@ -35,6 +38,16 @@ def add_runs(sheet: Sheet, keys: pl.DataFrame, roles: Roles, defaults: Defaults)
         path=pl.lit(sheet.path),
     )
     sheet.tables.add("runs", runs)
+
+
+def note_near_names(sheet: Sheet, models: pl.Series) -> None:
+    """Point out models whose names differ only in case or spacing: they are counted apart."""
+    alike: dict[str, list[str]] = {}
+    for model in models.unique(maintain_order=True):
+        alike.setdefault(re.sub(r"[\s_-]|\.$", "", model.casefold()), []).append(model)
+    for spellings in alike.values():
+        if len(spellings) > 1:
+            sheet.note(f"the models {listed(spellings, 5)} are counted apart", "warning")
 
 
 def _number_trials(sheet: Sheet, rows: pl.DataFrame, mark: list[str]) -> pl.DataFrame:

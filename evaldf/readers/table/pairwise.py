@@ -7,7 +7,7 @@ from evaldf.readers import verdicts
 from evaldf.readers.decoding import decode_json
 from evaldf.readers.table import keys, names
 from evaldf.readers.table.keys import Defaults
-from evaldf.readers.table.outcomes import add_runs
+from evaldf.readers.table.outcomes import add_runs, note_near_names
 from evaldf.readers.table.roles import Roles
 from evaldf.readers.table.sheet import Sheet
 
@@ -47,6 +47,7 @@ def read_pairwise(sheet: Sheet, roles: Roles, defaults: Defaults) -> None:
         ]
     )
     keys.add_tasks(sheet, roles, rows)
+    note_near_names(sheet, pl.concat([rows["model_a"], rows["model_b"]]))
     rows = rows.with_columns(score_a=1.0) if ranked else _with_verdicts(sheet, roles, rows)
     failed = pl.when(pl.col("score_a").is_null()).then(pl.lit("no verdict"))
     # The label stays as metadata, since it tells a tie of two bad answers from other ties.

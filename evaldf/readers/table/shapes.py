@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from evaldf.errors import InputError
 from evaldf.frames import KEY, SCHEMAS
 from evaldf.readers.base import Options
 from evaldf.readers.own_frames import add_own_frame, frame_with
@@ -29,7 +28,8 @@ def read_sheet(sheet: Sheet, defaults: Defaults, options: Options) -> None:
         InputError: The table is ambiguous, or lacks a column that `options` names.
     """
     if sheet.frame.is_empty():
-        raise InputError(f"has no rows; {sheet.found()}" if sheet.frame.width else "is empty")
+        cause = f"has no rows; {sheet.found()}" if sheet.frame.width else "is empty"
+        raise NotResultsError(cause, "info" if sheet.title else "error")
     if not options.columns and _read_own_frame(sheet, options):
         return None
     chosen = chosen_columns(sheet, options.columns)
@@ -41,6 +41,12 @@ def read_sheet(sheet: Sheet, defaults: Defaults, options: Options) -> None:
         roles = assign(sheet, names.PAIRWISE, chosen)
         if is_pairwise(roles):
             return read_pairwise(sheet, roles, defaults)
+        if {"model_a", "model_b"} <= roles.keys() and sheet.number_share(roles["model_a"]) < 0.5:
+            raise NotResultsError(
+                "names pairs of models, but no verdict. Name it with --column winner=THEIRS "
+                f"(`columns=` in Python); {sheet.found()}",
+                "warning",
+            )
     roles = {} if names.MODELS in options.columns else _long_roles(sheet, chosen)
     if "success" in roles or "score" in roles:
         return read_long(sheet, roles, defaults, options)
@@ -85,17 +91,24 @@ def _no_measure(sheet: Sheet, roles: Roles) -> NotResultsError:
 
 def _read_own_frame(sheet: Sheet, options: Options) -> bool:
     """Take one of our own frames as it is: from memory, or as a spreadsheet saved it again."""
-    name = frame_with(sheet.frame.columns)
+    headers = {column: names.snake_case(column) for column in sheet.frame.columns}
+    name = frame_with(headers.values())
     if name is None or name == "tasks":
         return False
     if name not in ("outcomes", "comparisons"):
         raise NotResultsError(f"holds the frame `{name}` of an export, but not as written", "info")
     declared = SCHEMAS[name]
-    columns = [sheet.as_type(column, dtype) for column, dtype in declared.items()]
+    theirs = {ours: column for column, ours in reversed(headers.items()) if ours in declared}
+    columns = [
+        keys.prose(sheet, theirs, ours)
+        if dtype == pl.String
+        else sheet.as_type(theirs[ours], dtype).alias(ours)
+        for ours, dtype in declared.items()
+    ]
     columns += [
         sheet.frame[column] if sheet.typed else keys.typed(sheet, column)
         for column in sheet.frame.columns
-        if column not in declared
+        if column not in theirs.values()
     ]
     frame = pl.DataFrame(columns)
     if name == "outcomes" and frame.select(KEY).n_unique() < frame.height:

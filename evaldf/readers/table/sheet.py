@@ -13,6 +13,9 @@ from evaldf.readers.base import Severity, Tables
 from evaldf.readers.decoding import spellings
 from evaldf.readers.table import names
 
+IN_MEMORY = "<frame>"
+"""The path of a table that is not a file."""
+
 _COMMA_DECIMAL = r"^[+-]?[0-9.]*,[0-9]+(?:[eE][+-]?[0-9]+)?%?$"
 _POINT_DECIMAL = r"^[+-]?[0-9,]*\.[0-9]+(?:[eE][+-]?[0-9]+)?%?$"
 _SEVERAL_COMMAS = r"^[+-]?[0-9]+(?:,[0-9]{3}){2,}$"
@@ -46,7 +49,7 @@ class Sheet:
         """A column as names or ids: trimmed text, in which 7.0 is `7` and a blank is null."""
         values = as_cells(self.frame[column])
         if values.dtype == pl.String:
-            return values.str.strip_chars().replace("", None)
+            return _tidy(values)
         text = values.cast(pl.String)
         return text.str.strip_suffix(".0") if values.dtype.is_float() else text
 
@@ -203,6 +206,14 @@ def unique_names(headers: Iterable[str]) -> list[str]:
 def is_unnamed(column: str) -> bool:
     """Whether a column had no header, as the index that pandas and R write has none."""
     return names.squashed(column).startswith(("unnamed", "indexlevel"))
+
+
+def _tidy(text: pl.Series) -> pl.Series:
+    """Trim, and make text that looks the same be the same: macOS splits accents from letters."""
+    if text.str.len_bytes().sum() != text.str.len_chars().sum():
+        text = text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+    trimmed = text.str.strip_chars()
+    return trimmed.set((trimmed == "").fill_null(False), None)
 
 
 def _text_list(cell: str | None) -> list[str | None] | None:

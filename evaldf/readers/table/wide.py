@@ -30,7 +30,8 @@ def model_columns(sheet: Sheet, roles: Roles, options: Options) -> dict[str, str
     plausible = [c for c in numeric if c in named or not names.describes_tasks(c)]
     models = [c for c in plausible if c in named or _is_fraction(sheet, c, options)]
     identified = keys.names_task(roles) or is_unnamed(sheet.frame.columns[0])
-    if len(models) < 2 and identified and "row_id" not in roles:
+    # Any table has an `id`, so beside that alone, ratings count only if there is nothing else.
+    if len(models) < 2 and identified and ("row_id" not in roles or plausible == free):
         models = plausible
     # Without ids, any table of numbers would do: there must be little else in it.
     if not identified and not named and len(models) < len(free) - 1:
