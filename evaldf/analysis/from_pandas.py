@@ -1,6 +1,5 @@
 """Convert pandas columns to Polars, with or without pyarrow."""
 
-import contextlib
 import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from evaldf.errors import InputError
 from evaldf.frames.build import typed_column
 
 if TYPE_CHECKING:
@@ -26,20 +26,24 @@ def pandas_columns(frame: "pd.DataFrame") -> list[str]:
 
 def from_pandas(frame: "pd.DataFrame", names: Iterable[str]) -> pl.DataFrame:
     """The named columns or index levels of `frame`."""
-    return pl.DataFrame(
-        _convert(name, frame[name] if name in frame.columns else frame.index.get_level_values(name))
+    columns = {
+        name: frame[name] if name in frame.columns else frame.index.get_level_values(name)
         for name in names
-    )
+    }
+    if repeated := [name for name, column in columns.items() if column.ndim > 1]:
+        raise InputError(f"The frame has several columns named {repeated[0]!r}.")
+    return pl.DataFrame([_convert(name, column) for name, column in columns.items()])
 
 
 def _convert(name: str, column: "pd.Series[Any] | pd.Index[Any]") -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, column.to_numpy(), nan_to_null=True)
-    if "pyarrow" in sys.modules and column.dtype.name in ("str", "string"):
-        with contextlib.suppress(ImportError):
-            return pl.Series(name, column)
+    if column.dtype.name in ("str", "string") and getattr(column.dtype, "storage", "") == "pyarrow":
+        return pl.Series(name, column)
     values = column.to_numpy(dtype=object, copy=True)
     values[np.asarray(column.isna())] = None
+    if set(map(type, values)) - {type(None)} == {str}:
+        return pl.Series(name, values.tolist(), pl.String)
     return typed_column(name, [_plain(value) for value in values])
 
 

@@ -39,7 +39,7 @@ class Rows:
         cluster: The columns whose rows are not independent; empty if all rows are.
         pool: The columns that the caller chose to pool.
         returns: The result's columns after `keys`.
-        is_lazy: Whether the frame may be larger than memory.
+        is_scan: Whether the frame reads files, and so may be larger than memory.
     """
 
     frame: pl.LazyFrame
@@ -48,7 +48,7 @@ class Rows:
     cluster: list[str]
     pool: list[str]
     returns: Schema
-    is_lazy: bool
+    is_scan: bool
 
     def present(self, *names: str) -> list[str]:
         """Those of `names` that the frame has, each once."""
@@ -153,7 +153,8 @@ def prepare(
         frame if isinstance(frame, pl.DataFrame | pl.LazyFrame) else from_pandas(frame, columns)
     )
     lazy = _tidy_labels(polars.lazy().select(columns), keys)
-    rows = Rows(lazy, columns, keys, clusters, pooled, returns, isinstance(frame, pl.LazyFrame))
+    is_scan = isinstance(frame, pl.LazyFrame) and "SCAN" in frame.explain(optimized=False)
+    rows = Rows(lazy, columns, keys, clusters, pooled, returns, is_scan)
     if not keys:
         return replace(rows.with_columns(**{_EVERYTHING: pl.lit(0)}), keys=[_EVERYTHING])
     return rows

@@ -19,7 +19,7 @@ from evaldf.analysis.inputs import (
     listing,
     warn,
 )
-from evaldf.analysis.strength.games import Games, Ints, Sample, components, totals
+from evaldf.analysis.strength.games import Games, Ints, Sample, components
 from evaldf.analysis.strength.table import CENTRE, Options, rate_component
 from evaldf.analysis.tasks import any_null
 from evaldf.analysis.verdicts import SEATS, for_each_group, model_names, prepare_verdicts, seated
@@ -131,7 +131,7 @@ def _collect_verdicts(
         score, measures["_weight"] = pl.when(size > 0).then(score), size
     labels = rows.present(*rows.keys, "benchmark", *rows.cluster, *SEATS)
     verdicts = rows.frame.select(*labels, _score=score, **measures)
-    if rows.is_lazy:
+    if rows.is_scan:
         return collect(verdicts.group_by(pl.all()).len("_count"))
     return verdicts.collect()
 
@@ -151,7 +151,7 @@ def _rate(verdicts: pl.DataFrame, rows: Rows, options: Options) -> pl.DataFrame:
     names = model_names(verdicts)
     sample = _sample(verdicts, names, rows, options)
     merged, size = sample.games.merged(), len(names)
-    n = totals(sample.games.a, sample.count, size) + totals(sample.games.b, sample.count, size)
+    n = sample.games.by_model(sample.count)
     label = components(merged)
     members = [np.flatnonzero(label == value) for value in np.unique(label[n > 0])]
     members.sort(key=lambda models: (-len(models), -n[models].sum()))
@@ -168,17 +168,20 @@ def _rate(verdicts: pl.DataFrame, rows: Rows, options: Options) -> pl.DataFrame:
 def _sample(verdicts: pl.DataFrame, names: pl.Series, rows: Rows, options: Options) -> Sample:
     """Number the models and clusters, and count like verdicts."""
     measures = ["_score", "_weight", "_count", *(f"_{name}" for name in options.controls)]
-    cells = verdicts.select(
+    numbered = verdicts.lazy().select(
         pl.col(SEATS).cast(pl.Enum(names)).to_physical(),
         *(name for name in measures if name in verdicts),
         *([_cluster_numbers(verdicts, rows)] if rows.cluster else []),
-    ).drop_nulls("_score")
-    if "_count" not in cells:
-        # Clustered verdicts seldom repeat, so counting them would cost more than it saves.
-        cells = cells.with_columns(_count=1.0) if rows.cluster else _counted(cells)
+    )
+    cells = numbered.drop_nulls("_score").collect()
+    # Clustered verdicts seldom repeat, so counting them would cost more than it saves.
+    if "_count" not in cells and not rows.cluster:
+        cells = _counted(cells, len(names))
     if options.rounds:
-        cells = cells.sort(pl.all())  # The same draws, whatever the order of the rows.
-    count = weight = cells["_count"].cast(pl.Float64).to_numpy()
+        cells = cells.sort(sorted(cells.columns))  # The same draws, whatever the order of the rows.
+    count = weight = (
+        cells["_count"].cast(pl.Float64).to_numpy() if "_count" in cells else np.ones(cells.height)
+    )
     if "_weight" in cells and cells.height:
         weight = count * cells["_weight"].to_numpy()
         weight *= count.sum() / weight.sum()
@@ -192,8 +195,17 @@ def _sample(verdicts: pl.DataFrame, names: pl.Series, rows: Rows, options: Optio
     )
 
 
-def _counted(cells: pl.DataFrame) -> pl.DataFrame:
-    return collect(cells.lazy().group_by(pl.all()).len("_count"))
+def _counted(cells: pl.DataFrame, size: int) -> pl.DataFrame:
+    """A row for each kind of verdict, with its `_count`."""
+    halves = 2 * pl.col("_score")
+    if cells.width > 3 or not cells.select((halves == halves.floor()).all()).item():
+        return collect(cells.lazy().group_by(pl.all()).len("_count"))
+    # Plain wins, ties and losses pack into one integer, which groups three times as fast.
+    a, b, kind = pl.col("model_a").cast(pl.Int64), pl.col("model_b"), pl.col("kind")
+    counts = cells.lazy().group_by(kind=(a * size + b) * 3 + halves.cast(pl.Int64)).len("_count")
+    return collect(counts).select(
+        "_count", model_a=kind // 3 // size, model_b=kind // 3 % size, _score=kind % 3 / 2
+    )
 
 
 def _cluster_numbers(verdicts: pl.DataFrame, rows: Rows) -> pl.Expr:

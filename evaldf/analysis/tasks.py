@@ -7,7 +7,7 @@ import polars as pl
 from evaldf.analysis.inputs import Rows, collect, listing, warn
 
 BATCH_ROWS = 2_000_000
-"""Rows of a lazy frame to reduce at once. Grouping holds a row a task in memory."""
+"""Rows of a scan to reduce at once. Grouping holds a row a task in memory."""
 
 _PARTITIONS = ("benchmark", "model")
 _TOTALS = ("_n", "_total", "_ungraded", "_fractional")
@@ -106,9 +106,9 @@ def _may_pool_runs(rows: Rows, groups: list[str]) -> bool:
 
 
 def _batches(rows: Rows) -> Iterator[Rows]:
-    """Split a large lazy frame between groups, by filters that a scan can answer from its paths."""
+    """Split a large scan between groups, by filters that let it skip whole files."""
     columns = [name for name in _PARTITIONS if name in rows.keys]
-    if not (rows.is_lazy and columns) or collect(rows.frame.select(pl.len())).item() <= BATCH_ROWS:
+    if not (rows.is_scan and columns) or collect(rows.frame.select(pl.len())).item() <= BATCH_ROWS:
         yield rows
         return
     sizes = collect(rows.frame.group_by(columns).len("_size"))

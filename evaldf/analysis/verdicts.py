@@ -53,7 +53,8 @@ def seated(rows: Rows) -> pl.Expr:
 
 def model_names(verdicts: pl.DataFrame) -> pl.Series:
     """The models in either seat, sorted."""
-    return pl.concat([verdicts[seat].unique() for seat in SEATS]).unique().sort().rename("model")
+    seats = [verdicts.lazy().select(model=pl.col(seat).unique()) for seat in SEATS]
+    return pl.concat(seats).collect()["model"].unique().sort()
 
 
 def for_each_group(

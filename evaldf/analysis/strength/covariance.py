@@ -1,6 +1,7 @@
 """How much a fit would vary over other tasks: the clustered sandwich, or a bootstrap."""
 
-from dataclasses import dataclass, replace
+import operator
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,68 +37,64 @@ def uncertainty(sample: Sample, fitted: Fit, *, rounds: int, seed: int) -> Uncer
     blind = _blind_pairs(sample, residual, hessian, bread) | (fitted.tier[:, None] != fitted.tier)
     assumed = games.gram(information * blind[games.a, games.b])
 
-    n_clusters = _count_clusters(sample)
+    sums = _sums(sample, residual)
     if rounds:
         # Exponential weights give a mean's variance times (C - 1) / (C + 1).
-        spread = _bootstrap(sample, rounds, seed) * (n_clusters + 1) / max(n_clusters - 1, 1)
+        spread = _bootstrap(sample, rounds, seed) * (sums.count + 1) / max(sums.count - 1, 1)
         covariance = spread + bread @ assumed @ bread
     else:
-        meat = _meat(sample, residual) * _small_sample_factor(sample, n_clusters)
+        meat = sums.meat * _small_sample_factor(sample, sums.count)
         covariance = bread @ (meat + assumed) @ bread
-    return Uncertainty(covariance, _effective_clusters(sample))
+    return Uncertainty(covariance, sums.weight**2 / sums.squared_weight)
 
 
-def _meat(sample: Sample, residual: Floats) -> Floats:
-    """The sum, over clusters, of the outer product of each one's gradient."""
-    alone = sample.cluster < 0
-    if alone.all():
-        return sample.games.gram(residual**2 / sample.count)
-    if alone.any():
-        return _meat(sample.take(alone), residual[alone]) + _meat(
-            sample.take(~alone), residual[~alone]
-        )
-    games = sample.games
-    columns = [(games.a, residual), (games.b, -residual)]
-    for index, control in enumerate(games.controls.T, start=games.n_models):
-        columns.append((np.full(len(control), index), residual * control))
-    gradients = _cluster_table(sample.cluster, columns, games.n_models + games.n_controls)
-    meat = gradients.T @ gradients
-    return meat if isinstance(meat, np.ndarray) else np.asarray(meat.toarray())
+@dataclass(frozen=True)
+class _Sums:
+    """Sums over clusters: of 1, of the gradient's outer product, and of each model's weight."""
+
+    count: int
+    meat: Floats
+    weight: Floats
+    squared_weight: Floats
 
 
-def _effective_clusters(sample: Sample) -> Floats:
+def _sums(sample: Sample, residual: Floats) -> _Sums:
     games, alone = sample.games, sample.cluster < 0
-    squares = np.zeros(games.n_models)
-    if alone.any():
-        squares += _by_model(games, alone * games.weight**2 / sample.count)
-    if not alone.all():
-        weight = games.weight * ~alone
-        columns = [(games.a, weight), (games.b, weight)]
-        table = _cluster_table(np.maximum(sample.cluster, 0), columns, games.n_models)
-        squares += (table * table).sum(axis=0)
-    return _by_model(games, games.weight) ** 2 / squares
+    if not alone.any():
+        return _clustered_sums(games, sample.cluster, residual)
+    if alone.all():
+        meat, squares = games.gram(residual**2 / sample.count), games.weight**2 / sample.count
+        return _Sums(
+            int(sample.count.sum()), meat, games.by_model(games.weight), games.by_model(squares)
+        )
+    parts = (astuple(_sums(sample.take(rows), residual[rows])) for rows in (alone, ~alone))
+    return _Sums(*map(operator.add, *parts))
 
 
-def _by_model(games: Games, values: Floats) -> Floats:
-    return totals(games.a, values, games.n_models) + totals(games.b, values, games.n_models)
+def _clustered_sums(games: Games, cluster: Ints, residual: Floats) -> _Sums:
+    height, width = int(cluster.max()) + 1, games.n_models + games.n_controls
+    start = cluster * width
 
+    def table(cells: Ints, values: Floats) -> Any:
+        """A row a cluster and a column a parameter: an array, or a sparse one if large."""
+        if height * width <= _DENSE_CELLS:
+            return totals(cells, values, height * width).reshape(height, width)
+        from scipy.sparse import csr_array
 
-def _cluster_table(cluster: Ints, columns: list[tuple[Ints, Floats]], width: int) -> Any:
-    """Sum (column, value) entries into a row a cluster: an array, or a sparse one if large."""
-    height = int(cluster.max()) + 1
-    if height * width <= _DENSE_CELLS:
-        start = cluster * width
-        cells = sum(totals(start + column, value, height * width) for column, value in columns)
-        return np.reshape(cells, (height, width))
-    from scipy.sparse import csr_array
+        return csr_array((values, (cluster, cells - start)), shape=(height, width))
 
-    index, values = (np.concatenate(part) for part in zip(*columns, strict=True))
-    return csr_array((values, (np.tile(cluster, len(columns)), index)), shape=(height, width))
-
-
-def _count_clusters(sample: Sample) -> int:
-    named = np.count_nonzero(np.bincount(sample.cluster + 1)[1:])
-    return int(named + sample.count[sample.cluster < 0].sum())
+    a, b = start + games.a, start + games.b
+    gradients = table(a, residual) - table(b, residual)
+    for index, control in enumerate(games.controls.T, start=games.n_models):
+        gradients += table(start + index, residual * control)
+    meat = gradients.T @ gradients
+    weights = (table(a, games.weight) + table(b, games.weight))[:, : games.n_models]
+    return _Sums(
+        int(np.count_nonzero(weights.sum(axis=1))),
+        meat if isinstance(meat, np.ndarray) else meat.toarray(),
+        weights.sum(axis=0),
+        (weights * weights).sum(axis=0),
+    )
 
 
 def _small_sample_factor(sample: Sample, n_clusters: int) -> float:

@@ -94,7 +94,7 @@ def _maximise(
 
     def loss(parameters: Floats) -> float:
         logits = games.logits(parameters) + offset
-        misfit = games.weight @ (np.logaddexp(0, logits) - games.score * logits)
+        misfit = (games.weight * (np.logaddexp(0, logits) - games.score * logits)).sum()
         return float(misfit + penalty / 2 * (parameters[is_control] ** 2).sum())
 
     parameters = np.zeros(len(is_control))

@@ -1,6 +1,7 @@
 """Verdicts as arrays, and the products of their design matrix."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -48,10 +49,18 @@ class Games:
             self, a=a, b=b, score=score, weight=weight[a, b], controls=np.empty((len(a), 0))
         )
 
+    def by_model(self, values: Floats) -> Floats:
+        """The sum of `values` over each model's rows, in either seat."""
+        return totals(self.a, values, self.n_models) + totals(self.b, values, self.n_models)
+
     def pair_totals(self, values: Floats) -> Floats:
         """The sum of `values` for each ordered pair, as a square matrix."""
         size = self.n_models
-        return totals(self.a * size + self.b, values, size * size).reshape(size, size)
+        return totals(self._pair, values, size * size).reshape(size, size)
+
+    @cached_property
+    def _pair(self) -> Ints:
+        return self.a * self.n_models + self.b
 
     def logits(self, parameters: Floats) -> Floats:
         """X times `parameters`: each row's log-odds that `a` wins."""
