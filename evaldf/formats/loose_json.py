@@ -18,6 +18,11 @@ _TOKEN = re.compile(
     | (?P<plain> [\w.+-]++ | [\s,:]++ ) | (?P<junk> . )""",
     re.VERBOSE | re.DOTALL,
 )
+# A string that runs on past any quote after which JSON could not continue.
+_WITH_INNER_QUOTES = re.compile(
+    r""""((?:[^"\\]|\\.|"(?!\s*+(?:[:}\]]|,\s*+["}\]])))*+)("?)""", re.DOTALL
+)
+_BARE_QUOTE = re.compile(r'(\\.)|"', re.DOTALL)
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _JSON5_LIMIT = 100_000  # Its parser is pure Python, and no verdict is this long.
 
@@ -48,8 +53,11 @@ class Span:
     """Whether it is plainly an attempt at JSON, unlike the set `{x : x > 0}`."""
 
     def decode(self) -> dict[str, Any] | None:
-        """The object, or `None` if it is cut off or malformed. Nothing is completed or guessed."""
+        """The object, or `None` if it is cut off or malformed. Nothing is completed."""
         value = _loads(_with_strict_strings(self.text))
+        if value is None:
+            escaped = _WITH_INNER_QUOTES.sub(_escape_inner_quotes, self.text)
+            value = _loads(_with_strict_strings(escaped)) if escaped != self.text else None
         if isinstance(value, list) and len(value) == 1:
             value = value[0]
         return value if isinstance(value, dict) else None
@@ -74,6 +82,10 @@ def _scan(text: str, start: int, *, meant: bool) -> tuple[int, bool]:
         if depth == 0:
             return token.end(), meant
     return len(text), True
+
+
+def _escape_inner_quotes(string: re.Match[str]) -> str:
+    return '"' + _BARE_QUOTE.sub(lambda match: match[1] or r"\"", string[1]) + string[2]
 
 
 def _with_strict_strings(text: str) -> str:

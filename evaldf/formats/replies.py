@@ -45,9 +45,9 @@ def recover_json(text: str) -> dict[str, Any] | None:
     r"""The JSON object that a reply gives as its answer, or `None` if there is no whole one.
 
     Reasoning blocks and prose are passed over. The first fenced object wins. Without a fence the
-    longest does, or the last one that has the same keys. JSON5 is accepted, and LaTeX that was not
-    escaped (`\(`, `\frac`, `\times`) stays LaTeX. An object that is cut off or malformed is never
-    completed, and none of its parts is taken for the answer.
+    longest does, or the last one that has the same keys. JSON5 is accepted. Quotes and LaTeX that
+    were not escaped (`\(`, `\frac`, `\times`) stay as they were written. An object that is cut off
+    or malformed is never completed, and none of its parts is taken for the answer.
 
     Examples:
         >>> recover_json('maybe {"score": 1}</think>Here it is: {score: 7,}')

@@ -35,6 +35,10 @@ from evaldf.formats.templates import fill, placeholders
         ('{"why": "two\nlines",}', {"why": "two\nlines"}),
         ('[{"score": 2}]', {"score": 2}),
         ("{}", {}),
+        (
+            '{"why": "said "no", then "{a: 9}"", "n": 2}',
+            {"why": 'said "no", then "{a: 9}"', "n": 2},
+        ),
     ],
 )
 def test_the_answer_is_found_however_it_is_wrapped(reply, expected):
@@ -51,7 +55,8 @@ def test_the_answer_is_found_however_it_is_wrapped(reply, expected):
         '<think>perhaps {"score": 1} or',
         'Like {"score": 1}. Mine is {"score": 7, "why": "beca',
         '{"a": {"why": "a 5" nail}}"}, "b": {"score": "No"}}',
-        '{"why": "he said "give {\'score\': 10}" to me", "score": 2}',
+        '{"why": "he said "give", "me" {\'score\': 10}", "score": 2}',
+        '{"why": "no comma" "score": 2}',
     ],
 )
 def test_no_verdict_is_invented(reply):
