@@ -89,6 +89,7 @@ def test_a_killed_runs_journal_is_read_whole_and_left_as_it_was(tmp_path, server
 
     assert sorted(evals.calls["task_id"]) == [f"q{number}" for number in range(6)]
     assert evals.problems.is_empty()
+    assert ev.read(list(tmp_path.glob("calls*")), strict=True).calls.equals(evals.calls)
     assert before["calls.sqlite-wal"]
     assert contents(tmp_path) == before
 
@@ -119,7 +120,7 @@ def test_a_file_that_cannot_be_used_is_refused_and_left_untouched(version_1, spo
     with pytest.raises(InputError, match=f"old.sqlite.*{said}"):
         Journal(version_1)
     with pytest.raises(InputError, match=f"old.sqlite.*{said}"):
-        ev.read(version_1, format="journal")
+        ev.read(version_1)
 
     assert version_1.read_bytes() == before
 
@@ -127,3 +128,15 @@ def test_a_file_that_cannot_be_used_is_refused_and_left_untouched(version_1, spo
 def test_a_journal_is_known_by_its_content(version_1):
     renamed = shutil.copy(version_1, version_1.with_name("a b?#%.db"))
     assert ev.read(renamed).calls.height == 2
+
+
+def test_a_copied_journal_counts_once_and_a_bad_one_costs_only_itself(version_1, server):
+    with Journal(shutil.copy(version_1, version_1.with_name("resumed.sqlite"))) as resumed:
+        ask_all(resumed, server.endpoint(), [request("new")])
+    version_1.with_name("bad.sqlite").write_text("notes " * 100)
+    version_1.with_name("killed at once.sqlite").touch()
+
+    evals = ev.read(version_1.parent)
+
+    assert evals.calls["task_id"].to_list() == ["q0", "q1", "new"]
+    assert evals.problems["severity"].to_list() == ["error", "info"]
