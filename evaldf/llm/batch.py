@@ -190,8 +190,7 @@ class BatchClient:
         return await self._find(row)
 
     async def _submit(self, pending: Mapping[str, Request]) -> None:
-        sql = "SELECT key FROM calls WHERE status = 'queued' AND state != 'retired'"
-        queued = {row["key"] for row in self._journal.query(sql)}
+        queued = self._journal.queued()
         by_llm: dict[str, dict[str, Request]] = {}
         for key, request in pending.items():
             if key not in queued:

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
-from evaldf.errors import InputError
+from evaldf.errors import EvaldfWarning, InputError
 from evaldf.llm import adapt
 from evaldf.llm.calls import Reply, Request, T, Totals, Verdict
 from evaldf.llm.endpoint import CHAT_ROUTE, Endpoint
@@ -52,6 +53,12 @@ class Client:
         self._why_halted = "The client is closed."
 
     async def __aenter__(self) -> Self:
+        if not self._replay_only and (queued := self.journal.queued()):
+            message = (
+                f"{len(queued)} requests were sent in a batch that has not been collected. Asking "
+                "directly pays for them again; resume in batch mode to use the batch's replies."
+            )
+            warnings.warn(message, EvaldfWarning, stacklevel=2)
         return self
 
     async def __aexit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:

@@ -77,11 +77,13 @@ class Journal:
         Nothing gives way while some of the selected calls wait in a batch: a run that is resumed
         daily would otherwise resubmit its failures for ever.
         """
+        return 0 if self.queued(**where) else self._retire("state = 'failed'", where)
+
+    def queued(self, **where: str | int | None) -> set[str]:
+        """The keys of the selected requests that wait in a batch."""
         condition, values = _selection(where)
-        waiting = f"SELECT id FROM calls WHERE status = 'queued' AND state = 'live'{condition}"
-        if self.query(f"{waiting} LIMIT 1", values):
-            return 0
-        return self._retire("state = 'failed'", where)
+        sql = f"SELECT key FROM calls WHERE status = 'queued' AND state != 'retired'{condition}"
+        return {row["key"] for row in self.query(sql, values)}
 
     def forget(self, **where: str | int | None) -> int:
         """Never replay the selected entries again, and return their number. Their spend stays."""

@@ -23,8 +23,9 @@ _OUT_OF_CREDIT = (
     "billing_hard_limit_reached",
 )
 _STATUS_OF_CODE = {"invalid_api_key": 401, "model_not_found": 404, "invalid_request_error": 400}
-# Google and Anthropic send these two with a plain 400.
+# Some servers say these three with a plain 400.
 _BAD_KEY = re.compile(r"api[ _]key (?:is )?(?:not valid|invalid|expired)|valid api key", re.I)
+_NO_MODEL = re.compile(r"not a valid model|(?:invalid|unknown) model\b|server is pinned to", re.I)
 _NO_BALANCE = re.compile(r"credit balance is too low", re.I)
 _MODERATION = re.compile(r"moderat|flagged|guardrail|content.(?:filter|policy)", re.I)
 
@@ -102,7 +103,8 @@ def _why_fatal(
         if endpoint.api_key:
             return f"refused the key. Check {endpoint.key_variable}"
         return f"wants a key, and none is set for this address. Set {endpoint.key_variable}"
-    if status in (404, 405) or 300 <= status < 400 or "model_not_found" in codes:
+    no_model = "model_not_found" in codes or (status == 400 and _NO_MODEL.search(said))
+    if no_model or status in (404, 405) or 300 <= status < 400:
         return "has no such route or model. Check the address and the model's id"
     if wait is not None and wait > _LONGEST_WAIT:
         return f"asks for a wait of {wait:,.0f} seconds. Resume after that"

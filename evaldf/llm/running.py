@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import threading
-from collections.abc import Awaitable, Coroutine, Iterable
+from collections.abc import Coroutine, Iterable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any
@@ -14,17 +14,18 @@ from evaldf.llm.errors import RunCancelledError
 _POLL_SECONDS = 0.05
 
 
-async def gather(jobs: Iterable[Awaitable[T]]) -> list[T]:
+async def gather(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """Run `jobs` at once and give their results in order.
 
     The first error cancels the other jobs, and is raised as itself once they have ended.
     """
-    tasks = [asyncio.ensure_future(job) for job in jobs]
+    tasks = [asyncio.create_task(job) for job in jobs]
     try:
         return await asyncio.gather(*tasks)
     finally:
         for task in tasks:
-            task.cancel()
+            if not task.cancelling():  # A second cancellation would cut its cleanup short.
+                task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import httpx
 import tenacity
 
+from evaldf.formats.credentials import without_credentials
 from evaldf.llm.calls import Request, T
 from evaldf.llm.endpoint import Endpoint
 from evaldf.llm.errors import RunStoppedError
@@ -85,8 +86,14 @@ class Transport:
             idle.append(client)
 
     def _connect(self, endpoint: Endpoint) -> httpx.AsyncClient:
-        # A proxy named in the environment cannot reach a server on this machine.
-        return httpx.AsyncClient(verify=self._trust, timeout=None, trust_env=not endpoint.is_local)
+        proxies = not endpoint.is_local  # A proxy cannot reach a server on this machine.
+        try:
+            return httpx.AsyncClient(verify=self._trust, timeout=None, trust_env=proxies)
+        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+            cause = without_credentials(str(error))
+            raise RunStoppedError(
+                f"The proxy or certificate settings cannot be used: {cause}"
+            ) from None
 
     @cached_property
     def _trust(self) -> ssl.SSLContext:

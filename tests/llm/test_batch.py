@@ -249,3 +249,9 @@ def test_a_server_without_batches_says_so(journal, server, missing):
     with pytest.raises(RunStoppedError, match="no Batch API"):
         run_batch(journal, server.endpoint(), numbered(2))
     assert with_batches(journal, server.endpoint(), lambda batches: batches.status()) == []
+
+
+def test_going_direct_while_a_batch_is_open_warns_of_paying_twice(journal, server):
+    run_batch(journal, server.endpoint(), numbered(2), wait=False)
+    with pytest.warns(EvaldfWarning, match="2 requests were sent in a batch"):
+        ask_all(journal, server.endpoint(), numbered(2))

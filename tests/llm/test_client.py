@@ -168,6 +168,8 @@ def test_waits_follow_the_server_or_else_double(headers, low, high):
         (Response({"error": {"code": 402, "message": "pay"}}), "out of credit"),
         (Response([{"error": {"message": "API key not valid."}}], 400), "refused the key"),
         (error(404, "no model", code="model_not_found"), "no such route or model"),
+        (error(400, "m is not a valid model ID"), "no such route or model"),
+        (Response({"detail": "Server is pinned to 'a'; requested 'b'."}, 400), "no such route"),
         (error(429, "daily", headers={"Retry-After": "7200"}), "7,200 seconds"),
         (Response(b"", 307, {"Location": "/v1/elsewhere"}), "no such route"),
     ],
@@ -422,3 +424,9 @@ def test_progress_shows_calls_failures_and_spend(journal, server, capsys, monkey
     shown = capsys.readouterr()
     assert "Rubric [/x]: 3/3 (3 calls, 1 failed, 30 tokens, $1.50)" in shown.err
     assert shown.out == ""
+
+
+def test_unusable_certificate_settings_stop_the_run(journal, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "absent.pem"))
+    with pytest.raises(RunStoppedError, match="certificate settings"):
+        ask(journal, server)
