@@ -1,0 +1,1 @@
+"""Holds the script alone, since Streamlit puts its folder on the import path."""

@@ -1,0 +1,78 @@
+"""The folders that a session has chosen, and their frames, read again when a file changes."""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from evaldf.frames import Evals
+from evaldf.readers.walk import as_paths, walk
+from evaldf.web.ui import show
+from evaldf.web.ui.workspace import Workspace
+
+_CHOSEN, _SEEN, _REQUEST = "folders", "seen_runs", "requested"
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The frames of the chosen folders."""
+
+    evals: Evals[Any]
+    stamp: str
+    """Changes whenever the choice or any file in it does."""
+
+
+def choose_and_read(workspace: Workspace) -> Loaded | None:
+    """Offer the folders in the sidebar, and read those chosen. With none, say so."""
+    state, runs = st.session_state, workspace.runs()
+    if _CHOSEN not in state:
+        state[_CHOSEN] = workspace.first_choice()
+    elif new := [run for run in runs if run not in state.get(_SEEN, runs)]:
+        state[_CHOSEN] = list(dict.fromkeys([*new, *state[_CHOSEN]]))
+    state[_SEEN] = runs
+    paths = st.sidebar.multiselect(
+        "Folders",
+        workspace.folders(),
+        key=_CHOSEN,
+        persist_state="session",
+        accept_new_options=True,
+        select_all=False,
+        wrap=True,
+        placeholder="Choose, or type a path",
+        help="Newest first. You can also type the path of any file or folder, or a glob.",
+    )
+    if not paths:
+        show.notice("info", "No folder is chosen. Choose one under Folders, or start a run.")
+        return None
+    return _read(workspace, paths, _stamp(paths))
+
+
+def request(page: str, folder: str) -> None:
+    """Ask, from a button's callback, to open a page on one folder."""
+    st.session_state[_CHOSEN] = [folder]
+    st.session_state.pop(_SEEN, None)
+    st.session_state[_REQUEST] = page
+
+
+def follow_requests() -> str | None:
+    """The page that `request` asked for, once."""
+    page: str | None = st.session_state.pop(_REQUEST, None)
+    return page
+
+
+@st.cache_resource(max_entries=3, show_spinner="Reading…")
+def _read(_workspace: Workspace, paths: list[str], stamp: str) -> Loaded:
+    _workspace.log.add(f"Reading {', '.join(paths)}")
+    return Loaded(_workspace.read(paths), stamp)
+
+
+def _stamp(paths: list[str]) -> str:
+    files: list[object] = [os.getcwd(), paths]
+    for file in walk(as_paths(paths)).files:
+        with suppress(OSError):  # A run's scratch file, already gone.
+            status = os.stat(file)
+            files.append((file, status.st_mtime_ns, status.st_size))
+    return hashlib.sha256(ascii(files).encode()).hexdigest()

@@ -1,0 +1,93 @@
+"""What the server knows, whichever browser asks: its folders, its settings and its run."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from evaldf.cognibench.config import Config
+from evaldf.cognibench.folder import SETTINGS
+from evaldf.cognibench.ingestion import Ingested
+from evaldf.errors import InputError
+from evaldf.formats.cognibench import names
+from evaldf.frames import Evals
+from evaldf.readers.store import is_store
+from evaldf.reporting.palette import Palette
+from evaldf.web.ui.job import Job
+from evaldf.web.ui.log import Log
+
+Read: TypeAlias = Callable[[list[str]], Evals[Any]]
+
+_EXAMPLES = "logs"
+
+
+@dataclass
+class Workspace:
+    """One for the life of the server. Sessions share it from their own threads."""
+
+    paths: list[str]
+    config: Config
+    templates: str | None
+    read: Read
+    job: Job | None = None
+    """The latest run."""
+    log: Log = field(default_factory=Log)
+    palette: Palette = field(default_factory=Palette)
+    _starting: threading.Lock = field(default_factory=threading.Lock)
+
+    def first_choice(self) -> list[str]:
+        """The folders that a new session opens."""
+        runs = self.runs()
+        if self.paths:
+            own = str(self.job.folder) if self.job else None
+            return [*(run for run in runs if run == own), *self._roots()]
+        return [*runs[:1], *self._roots()]
+
+    def folders(self) -> list[str]:
+        """The folders to choose from, newest first: those given, their subfolders, and runs."""
+        roots = self._roots()
+        inner = [
+            str(path)
+            for root in roots
+            if os.path.isdir(root) and not is_store(root)
+            for path in Path(root).glob("[!.]*")
+            if path.is_dir()
+        ]
+        return _newest_first([*self.runs(), *roots, *inner])
+
+    def runs(self) -> list[str]:
+        """The runs under the output folder that have results, newest first."""
+        return _newest_first(self._holding(names.EVALUATIONS) | self._holding(names.FINAL_RESULTS))
+
+    def unfinished(self) -> list[str]:
+        """The runs under the output folder that can be resumed, newest first."""
+        begun = self._holding(SETTINGS) & self._holding("ingested_*.json")
+        ended = self._holding(names.FINAL_RESULTS) | self._holding(names.STRUCTURED)
+        return _newest_first(begun - ended)
+
+    def start(self, inputs: Ingested | Path, settings: Mapping[str, Any]) -> None:
+        """Grade tasks, or resume the run in a folder. Only one run goes at a time."""
+        with self._starting:
+            if self.job and self.job.active:
+                raise InputError("A run is already going. Stop it, or wait for it to end.")
+            self.job = Job(inputs, settings, self.log)
+
+    def _roots(self) -> list[str]:
+        paths = self.paths or [_EXAMPLES] * os.path.isdir(_EXAMPLES)
+        return list(dict.fromkeys(map(os.path.normpath, paths)))
+
+    def _holding(self, ending: str) -> set[str]:
+        return {str(file.parent) for file in Path(self.config.output_dir).glob(f"*/*{ending}")}
+
+
+def _newest_first(paths: Iterable[str]) -> list[str]:
+    return sorted(set(paths), key=lambda path: (_changed(path), path), reverse=True)
+
+
+def _changed(path: str) -> float:
+    try:
+        return os.path.getmtime(path)
+    except OSError:  # A glob, or a folder that has just gone.
+        return 0
