@@ -76,6 +76,8 @@ def sequence(value: object) -> list[Any]:
 
 def identifier(value: object) -> str:
     """A task's id as text. `7.0` is what a round trip through a data frame makes of `7`."""
+    if type(value) in (int, str):
+        return str(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if value is None or isinstance(value, dict | list):
@@ -85,7 +87,7 @@ def identifier(value: object) -> str:
 
 def count(value: object) -> int | None:
     """A number of tokens, trials or samples."""
-    number = value if type(value) is int else parse_number(value)
+    number = value if type(value) is int or value is None else parse_number(value)
     return int(number) if number is not None and 0 <= number < _MAX_COUNT else None
 
 

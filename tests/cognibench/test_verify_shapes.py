@@ -212,6 +212,17 @@ East ~ \text{east}
 The answer is yes. ~ Yes
 NO ~ no
 No solution ~ \text{no solution}
+Thus, the area is **24 square units**. ~ 24
+The probability is 3/8, or 37.5%. ~ 0.375
+12 (twelve) ~ 12
+US$5 ~ 5
+25 °C ~ 25 degrees Celsius
+0.66666666 ~ 2/3
+sinx ~ \sin x
+abs(x) ~ |x|
+(1, -2, 3)^T ~ \begin{pmatrix}1\\-2\\3\end{pmatrix}
+\boxed{1}/\boxed{2} ~ 0.5
+\cos(\pi/7)-\cos(2\pi/7)+\cos(3\pi/7) ~ 1/2
 """
 
 DIFFERENT = r"""
@@ -362,6 +373,23 @@ seat ~ \text{east}
 on ~ no
 ACB ~ ABC
 not even ~ even
+25 °C ~ 25 °F
+5 millions ~ 5
+2 to the power n ~ 2
+5 below zero ~ 5
+3 \text{i} ~ 3
+2 \text{x} ~ 2
+2 sinx ~ 2
+4 kg m ~ 4 kg
+1 hour 30 minutes ~ 1 hour
+\boxed{1}/\boxed{2} ~ 2
+3 \approx 400 ~ 400
+0.4999999 ~ 1/2
+12/05/2020 ~ 24/10/2020
+Anything but 5 ~ 5
+The answer is the square of 5 ~ 5
+The answer is log of 5 ~ 5
+= ~ (7, 8]
 """
 
 
@@ -379,6 +407,15 @@ def test_equal_answers_are_accepted(answer, gold):
 def test_different_answers_are_rejected(answer, gold):
     result = check_answer(answer, gold, timeout=60)
     assert result.verified is False, result.message
+
+
+@pytest.mark.parametrize(("answer", "gold"), [(r"\tanh(1000)", "1"), ("|x - 1000|", "1000 - x")])
+def test_agreeing_numerically_is_no_proof(answer, gold):
+    assert verify_answer(answer, gold, timeout=60) is not True
+
+
+def test_no_part_of_a_long_answer_is_overlooked():
+    assert verify_answer("8" + "7" * 6000, "9" + "7" * 6000, timeout=60) is False
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,8 @@ def _stated(node: Node, *, loosely: bool = False) -> tuple[Node | None, list[Nod
         if not (_is_constant(sides[-1]) and (restated or _is_constant(sides[0]))):
             return None, []
     exact = signs.index(r"\approx") if r"\approx" in signs else -1
+    if str(sides[exact]).isdigit():  # A whole number needs no approximation.
+        return name, [sides[exact]]
     return name, list(dict.fromkeys([sides[exact], sides[-1]]))
 
 
@@ -195,7 +197,8 @@ def _all_same(answers: Sequence[Node], golds: Sequence[Node]) -> bool:
 
 def _same_ordered(answer: Node, gold: Node) -> bool:
     if not (isinstance(answer, Ordered) and isinstance(gold, Ordered)):
-        return same_value(_as_fraction(answer), _as_fraction(gold))
+        a, b = _as_fraction(answer), _as_fraction(gold)
+        return a is not None and b is not None and same_value(a, b)
     kinds = {answer.kind, gold.kind}
     if ":" in kinds and not (_may_be_a_time(answer) and _may_be_a_time(gold)):
         ours, theirs = (
@@ -216,11 +219,11 @@ def _may_be_a_time(node: Ordered) -> bool:
     return node.kind == ":" and bool(re.match(r"[0-5]\d\b", str(node.items[1])))
 
 
-def _as_fraction(node: Node) -> str:
+def _as_fraction(node: Node) -> str | None:
     match node:
         case Ordered(":", (top, bottom)):
             return rf"\frac{{{top}}}{{{bottom}}}"
-    return node if isinstance(node, str) else ""
+    return node if isinstance(node, str) else None
 
 
 def _entries(node: Ordered) -> Sequence[Node]:

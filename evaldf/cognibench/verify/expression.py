@@ -19,8 +19,8 @@ class UnreadableError(ValueError):
     """A text is not mathematics that can be parsed."""
 
 
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_REPEATING = r"(\d*)\.(\d*)\\(?:overline|bar|dot) ?\{?(\d+)\}?"
+_NUMBER = r"(?<!\d)(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d+)?"
+_REPEATING = r"(\d*+)\.(\d*+)\\(?:overline|bar|dot) ?\{?(\d+)\}?"
 _MIXED = r"(?<![\d.^_/])(\d+)(?: ?\\frac\{(\d+)\}\{(\d+)\}| (\d+)/(\d+))(?![\d.^])"
 # `f(2)` is a function's value, and so an unknown of its own; `x(x+1)` is a product.
 _CALL = r"f'*\([^()]*\)|[ghFGPT]'*\(\w+\)"
@@ -50,7 +50,9 @@ def parse_expression(latex: str) -> sympy.Expr:
         values[sympy.Symbol(name)] = _value(atom, is_index=r"\sum" in latex or r"\prod" in latex)
         return rf"\variable{{{name}}}"
 
-    if re.search(r"!!|\d \d|\.\d*\.|[^\w\s\\{}()\[\]+\-/^!|.,=']", latex := _explicit(latex)):
+    if re.search(
+        r"!!|\d \d|\d/\d+/\d{4}|\.\d*\.|[^\w\s\\{}()\[\]+\-/^!|.,=']", latex := _explicit(latex)
+    ):
         raise UnreadableError(latex)
     template = _parse_template(_ATOM.sub(lift, latex))
     # Building the tree again evaluates it, which `xreplace` does only where it replaces.

@@ -35,7 +35,11 @@ _PROSE_WORD = re.compile(
 )
 _PROTECTED = re.compile(r"\\(?:text\w*|mbox|mathrm)\s?\{[^{}]*\}|\$[^$\d\s][^$]*\$|\\\(.*?\\\)")
 _INTRODUCES = frozenset({"is", "are", "equals", "be", "get", "gives", "obtain"})
-_OPERATOR_WORDS = frozenset({"negative", "minus", "plus", "times", "root", "half", "twice", "over"})
+_ALTERS = re.compile(
+    r"\b(?:negative|minus|plus|times|root|half|twice|over|but|square|cube|reciprocal|inverse"
+    rf"|{FUNCTIONS})(?: of)? $",
+    re.IGNORECASE,
+)
 _REASON = re.compile(r",? (?:because|since|which|as)\b")
 _SECOND_THOUGHT = re.compile(r"\b(?:or|maybe|perhaps|not|wrong|could|might)\b", re.IGNORECASE)
 # What JSON makes of \\boxed, \\frac, \\times or \\right when the backslash was not doubled.
@@ -52,8 +56,8 @@ def final_answer(text: str) -> str:
     if (boxed := _boxed(text)) is not None:
         return _trim(boxed)
     text = text.strip()
-    if len(text) > _TAIL_CHARACTERS and "\n" not in text and " " not in text:
-        return text
+    if len(text) > _TAIL_CHARACTERS and not _PROSE_WORD.search(text[-_TAIL_CHARACTERS:]):
+        return text  # One long formula, of which no part may be dropped.
     text = _DISPLAY.sub(lambda match: " ".join(match[0].split()), text[-_TAIL_CHARACTERS:])
     if tags := _TAG.findall(text):
         text = tags[-1]
@@ -79,6 +83,8 @@ def _boxed(text: str) -> str | None:
             joint = " or "
         elif len(gap) < 80 and _BETWEEN_BOXES.fullmatch(gap):
             joint = ", "
+        elif gap.strip() in ("/", "+", "-", ":", r"\pm"):
+            joint, seen = gap, set()
         else:
             break
         if content not in seen or "=" in gap:
@@ -159,9 +165,7 @@ def _from_sentence(sentence: str) -> str:
     before = [word[0].lower().rstrip(",") for word in words[:index]]
     introduced = bool(before) and before[-1] in _INTRODUCES
     lead = sentence[:start]
-    if (len(values) > 1 and not introduced) or _DOUBT.search(lead):
-        return sentence
-    if _OPERATOR_WORDS.intersection(before[-2:]):
+    if (len(values) > 1 and not introduced) or _DOUBT.search(lead) or _ALTERS.search(lead + " "):
         return sentence
     return _trim(sentence[start:])
 

@@ -12,7 +12,8 @@ _SPELLINGS = (
     "lb pound, oz ounce, ton tonne, ml mL milliliter millilitre, L liter litre, gal gallon, "
     "ms millisecond, s sec second, min minute, h hr hour, day, week, month, yr year, "
     "dollar USD, cent ¢, euro, % percent, ° deg degree, rad radian, mph, kph, am, pm, "
-    "N newton, J joule, kJ, W watt, kW, V volt, K kelvin, Hz hertz, Pa, mol mole"
+    "N newton, J joule, kJ, W watt, kW, V volt, K kelvin, Hz hertz, Pa, mol mole, "
+    "°C celsius, °F fahrenheit"
 )
 _UNITS = {name: group.split()[0] for group in _SPELLINGS.split(", ") for name in group.split()}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
@@ -22,12 +23,12 @@ _POWERS = {"square": "2", "sq": "2", "cubic": "3", "cu": "3"}
 _NOT_UNITS = re.compile(
     r"\b(?:or|and|not|no|maybe|perhaps|plus|minus|times|over|squared|cubed|factorial|root|half"
     r"|halves|thirds?|quarters|fourths?|fifths?|tenths?|hundredths?|than|least|most|wrong|\\?pi"
-    r"|incorrect|impossible|repeating)\b|n't",
+    r"|incorrect|impossible|repeating|power|below|negative)\b|n't",
     re.IGNORECASE,
 )
-_WORD = re.compile(r"[A-Za-z][A-Za-z'.-]*|[%°¢/]|\^\{?-?\d\}?")
+_WORD = re.compile(r"°[CF]|[A-Za-z][A-Za-z'.-]*|[%°¢/]|\^\{?-?\d\}?")
 _TAIL = re.compile(rf"(?:(?:{_WORD.pattern})[ ,]*+)++")
-_BASE = re.compile(r"\(?([0-9A-F.]*\d[0-9A-F]*)\)?(?:_\{?|\s\(?(?:in )?base )(\d+)[})]?")
+_BASE = re.compile(r"\(?((?=[A-F]*\d)[0-9A-F.]++)\)?(?:_\{?|\s\(?(?:in )?base )(\d+)[})]?")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def readings(text: str) -> list[Quantity]:
     if base := _BASE.fullmatch(text):
         return [Quantity(base[1], f"base {base[2]}")]
     text = re.sub(r"(?<=\d)(?:\^\{?(?:\\text\{)?)?(?:st|nd|rd|th)\b\}*", "", text)
+    text = re.sub(r" \(([a-z]{3,}(?: [a-z]+)*)\)$", r" \1", text)
     if re.search(r"\\(?:sin|cos|tan|cot|sec|csc).*°$", text):
         return [Quantity(text)]
     for start in (
@@ -74,10 +76,11 @@ _ALPHABET = "abcdefghijklmnopqrstuvwxyz"
 
 
 def _quantity(value: str, tail: str, *, marked: bool, spaced: bool) -> Quantity | None:
+    tail = re.sub(r"(?:°|degrees?) ?(?:([CF])(?:elsius|ahrenheit)?)\b", r"°\1", tail)
     words = [word.rstrip(".") for word in _WORD.findall(tail.replace("per cent", "percent"))]
     scale = Fraction(1)
-    while words and words[0].lower() in _SCALES:
-        scale *= _SCALES[words.pop(0).lower()]
+    while words and words[0].lower().removesuffix("s") in _SCALES:
+        scale *= _SCALES[words.pop(0).lower().removesuffix("s")]
     if not words:
         return Quantity(value, None, scale)
     first = _unit(words[0])
@@ -87,6 +90,8 @@ def _quantity(value: str, tail: str, *, marked: bool, spaced: bool) -> Quantity 
         return None
     if first and (marked or spaced or len(words[0]) > 1 or not first.isalpha()):
         return Quantity(value, _compound(words), scale)
+    if re.fullmatch("[a-z]", words[0]) and len(words) == 1:
+        return None  # A variable in upright type.
     if marked or (spaced and (looks_like_words(words[0]) or looks_like_words(" ".join(words)))):
         return Quantity(value, _compound(words) if words[0] in _POWERS else None, scale)
     return None
@@ -108,7 +113,7 @@ def _compound(words: list[str]) -> str | None:
             name += word.strip("^{}")
         elif word in ("per", "/"):
             name += "/"
-        elif (unit := _unit(word)) and (not name or name.endswith("/")):
+        elif (unit := _unit(word)) and not (name and word == "in"):
             name, power = name + unit + power, ""
         else:
             break

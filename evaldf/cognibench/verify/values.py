@@ -156,7 +156,10 @@ def _rounds(rounded: _Value, other: _Value) -> bool:
         rounded.digits >= 4 and other.step < rounded.step <= sympy.Rational(1, 1000)
     ):
         return False
-    return bool(abs(rounded.exact - other.exact) <= rounded.step / 2)
+    error = abs(rounded.exact - other.exact)
+    # A long decimal is as often cut off as rounded.
+    cut_off = rounded.digits >= 6 and error < rounded.step and abs(rounded.exact) < abs(other.exact)
+    return bool((cut_off and other.step is None) or error <= rounded.step / 2)
 
 
 def _differ_somewhere(a: sympy.Expr, b: sympy.Expr) -> bool:

@@ -5,7 +5,10 @@ from collections import defaultdict
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from evaldf.frames.build import as_text, from_tuples
+import polars as pl
+
+from evaldf.frames import SCHEMAS
+from evaldf.frames.build import as_text, metadata_columns
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import parse_number
 from evaldf.readers.harness import (
@@ -32,7 +35,6 @@ from evaldf.readers.inspect_ai.usage import Usage, tested_usage
 _REMOVED = "Key removed from summary (> 1k)"
 _ANSWER_WIDTH = 1024
 _CANCELLED = ("CancelledError(", "Cancelled(")
-_SCORE_COLUMNS = ("task_id", "trial", "judge", "criterion", "value", "label", "rationale")
 
 
 class _Attempt(NamedTuple):
@@ -62,17 +64,21 @@ def add_outcomes(run: Run, summaries: list[Any], tables: Tables) -> bool:
     main = _main_name(run, by_name)
 
     outcomes = [
-        {**run.key, **_outcome(each, main, main in verdicts), **usage._asdict(), "path": run.path}
+        _outcome(run, each, usage, main, main in verdicts)
         for each, usage in zip(attempts, _usages(run, attempts, tables), strict=True)
     ]
-    tables.add("outcomes", outcomes)
-    tables.add(
-        "scores", from_tuples("scores", _SCORE_COLUMNS, _scores(attempts, verdicts), run.key)
-    )
-    tables.add("runs", [run.row(main[0] or None)])
+    metadata = metadata_columns("outcomes", _metadata(attempts, run.path, tables))
+    tables.add("outcomes", _frame("outcomes", outcomes).hstack(metadata))
+    tables.add("scores", _frame("scores", _scores(run, attempts, verdicts)))
+    tables.add("runs", _frame("runs", [run.row(main[0] or None)]))
     _check_headline(run, outcomes, tables)
     _note_gaps(run, attempts, by_name.get(main, []), tables)
     return bool(attempts)
+
+
+def _frame(name: str, rows: list[Record]) -> pl.DataFrame:
+    """These rows have the declared types already, and so can take the quick way."""
+    return pl.from_dicts(rows, schema=SCHEMAS[name])
 
 
 def _main_name(run: Run, by_name: dict[Name, list[Mark]]) -> Name:
@@ -85,7 +91,7 @@ def _main_name(run: Run, by_name: dict[Name, list[Mark]]) -> Name:
     return next(iter(named + numeric + own), ("", None))
 
 
-def _outcome(attempt: _Attempt, main: Name, is_verdict: bool) -> Record:
+def _outcome(run: Run, attempt: _Attempt, usage: Usage, main: Name, is_verdict: bool) -> Record:
     sample = attempt.sample
     # A scorer of dictionaries gives one bare NaN when it fails.
     mark = attempt.marks.get(main) or attempt.marks.get((main[0], None))
@@ -98,8 +104,8 @@ def _outcome(attempt: _Attempt, main: Name, is_verdict: bool) -> Record:
     success = value == 1 if is_verdict and value is not None else None
     if status == "error" and mark and not error:
         error = as_text(mark.score.get("explanation")) or "The scorer gave no value."
-    metadata = mapping(sample.get("metadata"))
     return {
+        **run.key,
         "task_id": attempt.task_id,
         "trial": attempt.trial,
         "status": "graded" if status == "no_answer" and not is_verdict else status,
@@ -107,9 +113,12 @@ def _outcome(attempt: _Attempt, main: Name, is_verdict: bool) -> Record:
         "success": success,
         "score": value,
         "answer": _shortened(mark.score.get("answer")) if mark else None,
+        "cost": usage.cost,
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
         "seconds": parse_number(sample.get("total_time")),
         "error": error,
-        "metadata": {key: None if item == _REMOVED else item for key, item in metadata.items()},
+        "path": run.path,
     }
 
 
@@ -148,14 +157,33 @@ def _usages(run: Run, attempts: list[_Attempt], tables: Tables) -> list[Usage]:
     return usages
 
 
-def _scores(attempts: list[_Attempt], verdicts: set[Name]) -> list[tuple[Any, ...]]:
+def _metadata(attempts: list[_Attempt], path: str, tables: Tables) -> list[Record]:
+    records = [mapping(each.sample.get("metadata")) for each in attempts]
+    if not any(_REMOVED in record.values() for record in records):
+        return records
+    message = "has metadata too long for Inspect's summaries, which is null here"
+    tables.problem(path, message, severity="info")
+    return [{k: None if v == _REMOVED else v for k, v in record.items()} for record in records]
+
+
+def _scores(run: Run, attempts: list[_Attempt], verdicts: set[Name]) -> list[Record]:
     def criterion(name: Name) -> str:
         if name[1] in (None, "success"):
             return "success" if name in verdicts else "score"
         return str(name[1])
 
     return [
-        (task_id, trial, name[0], criterion(name), value, label, score.get("explanation"))
+        {
+            **run.key,
+            "task_id": task_id,
+            "trial": trial,
+            "judge": name[0],
+            "criterion": criterion(name),
+            "value": value,
+            "label": label,
+            "rationale": as_text(score.get("explanation")),
+            "is_review": False,
+        }
         for task_id, trial, marks, _ in attempts
         for name, (value, label, score) in marks.items()
     ]
@@ -172,7 +200,7 @@ def _check_headline(run: Run, outcomes: list[Record], tables: Tables) -> None:
     if not by_task:
         tables.problem(run.path, f"{stated}, but holds no scored samples")
         return
-    found = fmean(map(fmean, by_task.values()))
+    found = fmean([sum(scores) / len(scores) for scores in by_task.values()])
     if not disagree(run.reported, found):
         return
     if run.reports_a_mean and run.reducer == "mean":
@@ -198,6 +226,3 @@ def _note_gaps(run: Run, attempts: list[_Attempt], main: list[Mark], tables: Tab
     if unknown := sorted({mark.label for mark in main if mark.label and mark.value is None}):
         shown = ", ".join(repr(label[:40]) for label in unknown[:5])
         tables.problem(run.path, f"has scores with no known value ({shown}); see `scores.label`")
-    if any(_REMOVED in mapping(each.sample.get("metadata")).values() for each in attempts):
-        message = "has metadata too long for Inspect's summaries, which is null here"
-        tables.problem(run.path, message, severity="info")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from evaldf.formats.credentials import settings_text
+from evaldf.frames.build import as_text
 from evaldf.readers.decoding import parse_number
 from evaldf.readers.file import File
 from evaldf.readers.harness import Record, count, mapping, moment, sequence
@@ -21,7 +22,7 @@ class Run:
     """A log's identity and its headline figure."""
 
     def __init__(self, header: Record, file: File) -> None:
-        self.path = file.path
+        self.path = as_text(file.path) or ""
         self.spec = spec = header["eval"]
         self.results = mapping(header.get("results"))
         self.status = str(header.get("status") or "started")
@@ -29,7 +30,7 @@ class Run:
         self.invalidated = header.get("invalidated") is True
         self.model = str(spec["model"])
         # `run_id` is shared by all that one command ran, even one task with several arguments.
-        run = spec.get("task_id") or spec.get("eval_id") or spec.get("run_id") or file.stem
+        run = spec.get("task_id") or spec.get("eval_id") or spec.get("run_id") or as_text(file.stem)
         self.key = {"benchmark": str(spec["task"]), "run": str(run), "model": self.model}
 
         entry, self.metric, metric = _headline(self.results)
