@@ -79,9 +79,7 @@ def corrected_success_rate(
     cautious = pl.col("_variance") + 2 * (pl.col("_trust") / pl.col("n_labelled")) ** 2
     size = (rate * (1 - rate) / cautious).fill_nan(0).clip(labelled, pl.col("n"))
     result = _estimates(attempts, rows).with_columns(
-        se=pl.when(rate.is_not_null() & (pl.col("_variance") > 1e-24)).then(
-            pl.col("_variance").sqrt()
-        ),
+        se=pl.when(rate.is_not_null() & (cautious > 1e-24)).then(cautious.sqrt()),
         **intervals.wilson(rate, size, level),
     )
     return rows.finish(result)

@@ -49,5 +49,7 @@ def _convert(name: str, column: "pd.Series[Any] | pd.Index[Any]") -> pl.Series:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    return list(value) if isinstance(value, tuple | set) else value
+        value = value.tolist()
+    if isinstance(value, tuple | set):
+        return list(value)
+    return value if isinstance(value, int | float | list | dict | None) else str(value)

@@ -1,5 +1,6 @@
 """Check a caller's frame and options, and keep only what an estimate needs."""
 
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -141,8 +142,11 @@ def prepare(
         )
     if clusters == ["task_id"] and "task_id" not in have:
         clusters = []
-    if missing := [name for name in (*needs, *groups, *clusters) if name not in have]:
+    named = (*needs, *groups, *clusters)
+    if missing := [name for name in named if name not in have]:
         raise InputError(f"The frame has no column {missing[0]!r}; it has {', '.join(have)}.")
+    if patterns := [name for name in named if re.fullmatch(r"\*|\^.*\$", name)]:
+        raise InputError(f"Rename the column {patterns[0]!r}: Polars reads that name as a pattern.")
     apart = [name for name in KEPT_APART if name in have and name not in (*pooled, *groups)]
     keys = [*apart, *groups]
     if clashes := [key for key in keys if key in returns]:
@@ -175,7 +179,11 @@ def as_names(names: Names) -> list[str]:
     """One name, several or none, as a list without repeats."""
     if isinstance(names, str):
         return [names]
-    return list(dict.fromkeys(() if names is None else names))
+    if names is None:
+        return []
+    if not isinstance(names, Iterable):
+        raise InputError(f"Expected a name or a list of names; got {type(names).__name__}.")
+    return list(dict.fromkeys(map(str, names)))
 
 
 def collect(query: pl.LazyFrame) -> pl.DataFrame:

@@ -198,11 +198,12 @@ def _sample(verdicts: pl.DataFrame, names: pl.Series, rows: Rows, options: Optio
 def _counted(cells: pl.DataFrame, size: int) -> pl.DataFrame:
     """A row for each kind of verdict, with its `_count`."""
     halves = 2 * pl.col("_score")
-    if cells.width > 3 or not cells.select((halves == halves.floor()).all()).item():
+    is_plain = cells.width == 3 and cells.select((halves == halves.floor()).all()).item()
+    if not is_plain or 3 * size**2 >= 2**32:
         return collect(cells.lazy().group_by(pl.all()).len("_count"))
     # Plain wins, ties and losses pack into one integer, which groups three times as fast.
-    a, b, kind = pl.col("model_a").cast(pl.Int64), pl.col("model_b"), pl.col("kind")
-    counts = cells.lazy().group_by(kind=(a * size + b) * 3 + halves.cast(pl.Int64)).len("_count")
+    a, b, kind = pl.col("model_a").cast(pl.UInt32), pl.col("model_b"), pl.col("kind")
+    counts = cells.lazy().group_by(kind=(a * size + b) * 3 + halves.cast(pl.UInt32)).len("_count")
     return collect(counts).select(
         "_count", model_a=kind // 3 // size, model_b=kind // 3 % size, _score=kind % 3 / 2
     )

@@ -174,11 +174,12 @@ def test_the_correction_follows_the_published_formula():
     y, f, rest = np.array(LABELS), np.array(JUDGED[:20]), np.array(JUDGED[20:-10])
     trust = np.cov(y, f, ddof=0)[0, 1] / ((1 + 20 / 90) * np.var(JUDGED[:-10], ddof=1))
     variance = np.var(y - trust * f, ddof=1) / 20 + trust**2 * np.var(rest, ddof=1) / 90
+    unseen_mistakes = 2 * (trust / 20) ** 2
 
     row = only(ev.corrected_success_rate(marks(j=JUDGED[:-10], human=LABELS)))
 
     assert row["corrected_success_rate"] == pytest.approx(0.6 + trust * (rest.mean() - 0.7))
-    assert row["se"] == pytest.approx(variance**0.5)
+    assert row["se"] == pytest.approx((variance + unseen_mistakes) ** 0.5)
     assert (row["judge"], row["human_rate"], row["n"], row["n_labelled"]) == ("j", 0.6, 110, 20)
 
 

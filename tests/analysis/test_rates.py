@@ -204,12 +204,14 @@ def test_runs_kept_apart_or_pooled_on_purpose_do_not_warn():
         ({"ungraded": "skip"}, "drop, fail"),
         ({"weighting": "model"}, "attempt, task, benchmark"),
         ({"pool": "model"}, "`pool` takes"),
+        ({"by": pl.col("model")}, "a name or a list of names"),
+        ({"by": "*"}, "as a pattern"),
         ({"by": "n"}, "Cannot group by 'n'"),
     ],
 )
 def test_a_wrong_option_is_explained(options, message):
     with pytest.raises(InputError, match=message):
-        ev.success_rate(single(1, 2).with_columns(n=1), **options)
+        ev.success_rate(single(1, 2).with_columns(pl.lit(1).alias("*"), n=1), **options)
 
 
 @pytest.mark.parametrize("value", [0.5, 2, "passed"])
