@@ -10,7 +10,7 @@ import polars as pl
 
 from evaldf.analysis.inputs import KEPT_APART
 from evaldf.errors import EvaldfWarning, InputError
-from evaldf.frames import KEY, SCHEMAS, Evals
+from evaldf.frames import SCHEMAS, Evals
 from evaldf.reporting import text
 from evaldf.reporting.content import Finding, Part, Report, Section
 from evaldf.reporting.parts.attempts import split_attempts, split_unlike
@@ -55,7 +55,7 @@ def _check_columns(evals: Evals[Any], by: Sequence[str]) -> list[str]:
     filled = [frame for frame in frames if frame.head(1).collect().height] or frames
     have = list(dict.fromkeys(name for frame in filled for name in frame.collect_schema()))
     wanted = [name for name in dict.fromkeys(by) if name not in ("benchmark", "model")]
-    if missing := [name for name in wanted if name not in have]:
+    if missing := [name for name in wanted if name not in have or _is_pattern(name)]:
         raise InputError(
             f"There is no column {missing[0]!r} to group by. The columns are {', '.join(have)}."
         )
@@ -113,8 +113,14 @@ def _section(evals: Evals[Any], benchmark: str | None, by: list[str]) -> Section
 
 def _without_unused(frame: pl.DataFrame, name: str, by: list[str]) -> pl.DataFrame:
     """Drop the metadata that belongs to other benchmarks."""
-    keep = {*SCHEMAS[name], *KEY, *by}
-    return frame.drop(each.name for each in frame if each.name not in keep and not each.count())
+    keep = {*SCHEMAS[name], *by}
+    used = (each for each in frame if each.name in keep or each.count())
+    return pl.DataFrame([each for each in used if not _is_pattern(each.name)])
+
+
+def _is_pattern(column: str) -> bool:
+    """Whether Polars would take a column's name to stand for several columns."""
+    return column == "*" or (column.startswith("^") and column.endswith("$"))
 
 
 def _qualified(part: Part, qualifier: str) -> Part:

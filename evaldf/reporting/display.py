@@ -159,7 +159,7 @@ class Scale:
         return (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
 
 
-def bars(key: str, scale: Scale, show: Show) -> Field:
+def bars(key: str, scale: Scale, *, is_share: bool = False) -> Field:
     """A column that draws each row's estimate and interval in its model's colour."""
 
     def make(row: Row) -> Cell:
@@ -167,7 +167,8 @@ def bars(key: str, scale: Scale, show: Show) -> Field:
         bar = None if value is None else Bar(value, low, high)
         return Cell("", row[key], bar=bar, model=text.label(row["model"]))
 
-    return Column("", "chart", (show(scale.low), show(scale.high))), make
+    ends = [format(end, ".0%" if is_share else ".10g") for end in (scale.low, scale.high)]
+    return Column("", "chart", tuple(ends)), make
 
 
 def estimates(

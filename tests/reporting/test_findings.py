@@ -188,6 +188,7 @@ def test_breakdowns_use_what_describes_a_task_and_not_what_restates_its_result()
             "third": int(row["task_id"][1:]) % 3,
             "ending": str(row["success"]),
             "constant": 1,
+            "*": parity,
             "id": row["task_id"],
         }
 

@@ -80,6 +80,16 @@ def test_lazy_frames_give_the_same_tables(example, root, tmp_path, monkeypatch):
     assert made.html.count("<details>") == example.html.count("<details>") > 0
 
 
+@pytest.mark.usefixtures("no_plots")
+def test_a_scanned_store_gives_the_same_findings(example, root, tmp_path, cli):
+    assert cli("export", root / "logs", "--out", "store", "--format", "parquet").returncode == 0
+
+    made = Written(ev.scan(tmp_path / "store"), tmp_path / "report")
+
+    assert made.findings() == example.findings()
+    assert made.table("outcomes").height == example.table("outcomes").height
+
+
 def test_version_1_of_the_summary_is_still_written(root, tmp_path):
     sample = json.loads((root / "tests/reporting/samples/summary_v1.json").read_text())
 

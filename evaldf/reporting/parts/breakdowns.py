@@ -162,7 +162,12 @@ def _level_name(factor: str, level: object) -> str:
 def _prompts(tasks: pl.LazyFrame, ids: list[str]) -> dict[str, str]:
     wanted = tasks.filter(pl.col("task_id").is_in(ids)).drop_nulls("prompt")
     prompts = wanted.group_by("task_id").agg(pl.col("prompt").min()).collect()
-    return {
-        task: text.shorten(" ".join(text.label(prompt).split()), _PROMPT_CHARACTERS)
-        for task, prompt in prompts.rows()
-    }
+    return {task: _gist(prompt) for task, prompt in prompts.rows()}
+
+
+def _gist(prompt: str) -> str:
+    """A prompt's first and last words. Many prompts start alike, and end with the question."""
+    line, half = " ".join(text.label(prompt).split()), _PROMPT_CHARACTERS // 2
+    if len(line) <= _PROMPT_CHARACTERS:
+        return line
+    return f"{line[:half].rsplit(' ', 1)[0]} … {line[-half:].split(' ', 1)[-1]}"

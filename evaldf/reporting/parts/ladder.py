@@ -29,7 +29,7 @@ def ladder(verdicts: pl.DataFrame, by: list[str], official: pl.DataFrame | None)
         ratings = ratings.join(official, on="model", how="left", maintain_order="left")
     part = Part("Ratings", frames={"ratings": ratings})
     rated = ratings.drop_nulls("rating")
-    part.findings = [*_findings(rated), *_failures(verdicts)]
+    part.findings = [*_findings(rated), *_failures(verdicts), *_few_tasks(verdicts, rated)]
     if rated.is_empty():
         return part
     pairs = analysis.head_to_head(verdicts)
@@ -64,7 +64,7 @@ def _table(ratings: pl.DataFrame, pairs: pl.DataFrame, baseline: str | None) -> 
         display.rank_ranges(),
         (Column("Model", "name"), _flagged_model),
         display.estimates("Rating", "rating", text.rating),
-        display.bars("rating", Scale.around(values), text.rating),
+        display.bars("rating", Scale.around(values)),
         display.figures("Official Elo", "elo_norm", text.rating),
         display.estimates(
             f"Wins against {text.name(baseline)}", "win_rate", text.percent, ("win_low", "win_high")
@@ -161,6 +161,17 @@ def _failures(verdicts: pl.DataFrame) -> Iterator[Finding]:
         verb = "is" if failed == 1 else "are"
         total = text.count(verdicts.height, "verdict")
         yield Finding(f"{failed:,} of {total} failed and {verb} left out.", "caveat")
+
+
+def _few_tasks(verdicts: pl.DataFrame, rated: pl.DataFrame) -> Iterator[Finding]:
+    """Explain rank ranges that are wide although the verdicts are many."""
+    tasks = verdicts["task_id"].drop_nulls().n_unique()
+    if 0 < tasks < rated.height:
+        yield Finding(
+            f"The verdicts on {rated.height:,} models cover only {text.count(tasks, 'task')}. "
+            "Verdicts on one task are not independent, which limits how sure a rank can be.",
+            "caveat",
+        )
 
 
 def _add_breakdowns(part: Part, verdicts: pl.DataFrame, by: list[str], models: list[str]) -> None:

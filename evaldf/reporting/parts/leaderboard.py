@@ -41,12 +41,12 @@ def _gives_partial_credit(attempts: Attempts) -> bool:
 def _table(attempts: Attempts, rows: list[Row]) -> Table:
     measure, standings = attempts.measure, attempts.standings
     scale = measure.scale(*standings[measure.quantity, "ci_low", "ci_high"])
-    ends = (lambda share: text.percent(share, 0)) if measure.is_rate else "{:,.10g}".format
+    bars = display.bars(measure.quantity, scale, is_share=measure.is_rate)
     fields = [
         display.rank_ranges(),
         display.model_names(),
         display.estimates(measure.title, measure.quantity, measure.show),
-        *[display.bars(measure.quantity, scale, ends)] * (measure.is_rate or len(rows) > 1),
+        *[bars] * (measure.is_rate or len(rows) > 1),
         (Column("Mean score"), _partial_credit),
         display.figures("Graded", "n"),
         display.figures("Tasks", "n_tasks"),

@@ -46,9 +46,12 @@ class Matrix:
             return Column(heading), lambda row: cells.get((row["model"], level), _BLANK)
 
         fields: list[display.Field]
-        if len(models) <= max(_FEW_MODELS, len(levels)):
+        names = Column(text.name(self.heading), "name"), lambda row: self._level(row["level"])
+        if len(models) == 1:
+            rows = result.sort(self.across).rename({self.across: "level"}).to_dicts()
+            fields = [names, *self._alone(result, models[0])]
+        elif len(models) <= max(_FEW_MODELS, len(levels)):
             rows = [{"level": level} for level in levels]
-            names = Column(text.name(self.heading), "name"), lambda row: self._level(row["level"])
             fields = [names, *map(model_column, models)]
         else:
             rows = [{"model": model} for model in models]
@@ -56,6 +59,16 @@ class Matrix:
         if (extra := len(fields) - 1 - _MOST_COLUMNS) > 0:
             note = f"{note} Not shown: {text.count(extra, 'more column')}."
         return display.tabulate(title, rows, fields[: 1 + _MOST_COLUMNS], note)
+
+    def _alone(self, result: pl.DataFrame, model: str | None) -> list[display.Field]:
+        """One model has no other to be shaded against, so it gets bars."""
+        values = [x for column in result[self.quantity, "ci_low", "ci_high"] for x in column]
+        is_share = self.scale == Scale()
+        scale = Scale() if is_share else Scale.around(values)
+        return [
+            display.estimates(display.clip(model), self.quantity, self.show),
+            display.bars(self.quantity, scale, is_share=is_share),
+        ]
 
     def _level(self, level: object) -> Cell:
         size = text.count(self.sizes[level], "task") if level in self.sizes else ""

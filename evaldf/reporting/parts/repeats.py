@@ -14,12 +14,12 @@ def repeats(attempts: Attempts) -> Part:
     """Curves for the models that tried every task at least twice."""
     part = Part("Repeated attempts")
     # Tasks that were tried less often cannot just be left out: retries often stop at a success.
-    tries = attempts.frame.group_by("model", "task_id").len()
+    tries = attempts.frame.drop_nulls(["model", "task_id"]).group_by("model", "task_id").len()
     fewest = tries.group_by("model").agg(pl.col("len").min()).filter(pl.col("len") > 1)
     if not attempts.measure.is_rate or fewest.is_empty():
         return part
     most = min(fewest["len"].to_list())
-    graded = attempts.graded.join(fewest, on="model", how="semi")
+    graded = attempts.graded.drop_nulls("task_id").join(fewest, on="model", how="semi")
     enough = graded.filter(pl.len().over("model", "task_id") >= most)
     if enough.is_empty():
         return part

@@ -24,7 +24,9 @@ def rubric(scores: pl.DataFrame, models: list[str | None]) -> Part:
     part.frames["criteria"] = means
     for (judge,), cells in means.group_by("judge", maintain_order=True):
         title = "" if judge is None else f"Marked by {text.name(judge)}"
-        note = "Means with 95% intervals. Shades compare models on one criterion; darker is higher."
+        note = "Means with 95% intervals."
+        if cells["model"].n_unique() > 1:
+            note += " Shades compare models on one criterion; darker is higher."
         part.details.append(_LAYOUT.table(title, cells, models, note))
         if cells["model"].n_unique() > 1 and cells["criterion"].n_unique() <= _MOST_PLOTTED:
             part.charts.append(Chart("rubric", cells, title, on_page=False))

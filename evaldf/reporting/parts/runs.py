@@ -51,7 +51,7 @@ def endings(attempts: Attempts) -> Part:
 def pooled_runs(attempts: Attempts) -> Part:
     """Each run's own figure, where a model's figure pools several."""
     part, measure = Part("Runs"), attempts.measure
-    runs = attempts.graded.group_by("model").agg(pl.col("run").n_unique()).sort("model")
+    runs = attempts.frame.group_by("model").agg(pl.col("run").n_unique()).sort("model")
     pooled = runs.filter(pl.col("run") > 1)
     if pooled.is_empty():
         return part
@@ -114,5 +114,5 @@ def _errors(outcomes: pl.DataFrame) -> Iterator[Table]:
     errors = outcomes.select(pl.col("error").drop_nulls().str.strip_chars()).group_by("error").len()
     if errors.height:
         commonest = errors.sort("len", "error", descending=[True, False]).head(_COMMONEST_ERRORS)
-        fields = [display.words("Message", "error"), display.figures("Attempts", "len")]
+        fields = [display.words("Message", "error", "prose"), display.figures("Attempts", "len")]
         yield display.tabulate("Commonest errors", commonest.to_dicts(), fields)
