@@ -1,31 +1,106 @@
 """Tidy frames, true error bars and reports for evaluations of language models and agents."""
 
-import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
+from evaldf.errors import EvaldfError, EvaldfWarning, InputError, MissingExtraError
 
-def __getattr__(name: str) -> Any:
-    # Names load on first use, so that the command line starts without Polars.
-    for module in ("errors", "frames", "readers.read", "analysis", "reporting", "store"):
-        if name in ("plot",):
-            return importlib.import_module("evaldf.reporting.plot")
-        if name in (
-            "errors",
-            "frames",
-            "readers",
-            "analysis",
-            "reporting",
-            "store",
-            "formats",
-            "llm",
-            "eqbench",
-            "cognibench",
-            "web",
-            "cli",
-            "mindcraft",
-        ) or name.startswith("_"):
-            break
-        found = getattr(importlib.import_module(f"evaldf.{module}"), name, None)
-        if found is not None:
-            return found
-    raise AttributeError(f"module 'evaldf' has no attribute {name!r}")
+if TYPE_CHECKING:
+    from evaldf.analysis import (
+        agreement,
+        bradley_terry,
+        compare,
+        compare_all,
+        confusion,
+        corrected_success_rate,
+        detectable_difference,
+        elo,
+        eqbench_elo,
+        flipped_tasks,
+        head_to_head,
+        judge_checks,
+        mean_score,
+        pass_all_k,
+        pass_at_k,
+        success_rate,
+        tasks_needed,
+        true_skill,
+        win_rate,
+    )
+    from evaldf.frames import Evals
+    from evaldf.readers.read import read
+    from evaldf.reporting import plot, write_report
+    from evaldf.reporting.export import export_frames
+    from evaldf.store import StoreUpdate, scan, write_store
+
+    __version__: str
+
+__all__ = [
+    "EvaldfError",
+    "EvaldfWarning",
+    "Evals",
+    "InputError",
+    "MissingExtraError",
+    "StoreUpdate",
+    "agreement",
+    "bradley_terry",
+    "compare",
+    "compare_all",
+    "confusion",
+    "corrected_success_rate",
+    "detectable_difference",
+    "elo",
+    "eqbench_elo",
+    "export_frames",
+    "flipped_tasks",
+    "head_to_head",
+    "judge_checks",
+    "mean_score",
+    "pass_all_k",
+    "pass_at_k",
+    "plot",
+    "read",
+    "scan",
+    "success_rate",
+    "tasks_needed",
+    "true_skill",
+    "win_rate",
+    "write_report",
+    "write_store",
+]
+
+# Every other name in `__all__` comes from `evaldf.analysis`.
+_HOMES = {
+    "Evals": "frames",
+    "StoreUpdate": "store",
+    "export_frames": "reporting.export",
+    "read": "readers.read",
+    "scan": "store",
+    "write_report": "reporting",
+    "write_store": "store",
+}
+_MODULES = {
+    "cognibench": "cognibench",
+    "eqbench": "eqbench",
+    "mindcraft": "mindcraft",
+    "plot": "reporting.plot",
+}
+
+if not TYPE_CHECKING:  # So that type checkers still report a misspelt name.
+
+    def __getattr__(name: str) -> object:
+        # Names load on first use, so that the command line starts without Polars.
+        from importlib import import_module
+
+        if name == "__version__":
+            found = import_module("importlib.metadata").version("evaldf")
+        elif name in _MODULES:
+            found = import_module(f"evaldf.{_MODULES[name]}")
+        elif name in __all__:
+            found = getattr(import_module(f"evaldf.{_HOMES.get(name, 'analysis')}"), name)
+        else:
+            raise AttributeError(f"module 'evaldf' has no attribute {name!r}")
+        globals()[name] = found
+        return found
+
+    def __dir__() -> list[str]:
+        return sorted({*__all__, *_MODULES, "__version__"})

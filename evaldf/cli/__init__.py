@@ -1,7 +1,6 @@
 """The `evaldf` command. Its modules import the library inside functions, so that help is quick."""
 
 import importlib
-import importlib.util
 import sys
 import warnings
 from typing import Annotated
@@ -34,8 +33,6 @@ def _build_app() -> typer.Typer:
     )
     app.callback()(_root)
     for name in _COMMANDS:
-        if not importlib.util.find_spec(f"evaldf.cli.{name}"):
-            continue
         command = importlib.import_module(f"evaldf.cli.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)

@@ -1,7 +1,6 @@
 """The formats that evaldf reads: its own, and those that other packages add."""
 
 import importlib
-import importlib.util
 import warnings
 from functools import cache
 from importlib.metadata import entry_points
@@ -49,8 +48,7 @@ def format_names() -> str:
 
 
 def _built_in(modules: tuple[str, ...]) -> list[Reader]:
-    names = [f"evaldf.readers.{module}" for module in modules]
-    return [importlib.import_module(n).READER for n in names if importlib.util.find_spec(n)]
+    return [importlib.import_module(f"evaldf.readers.{module}").READER for module in modules]
 
 
 def _plugins() -> list[Reader]:
