@@ -103,7 +103,7 @@ CALLS: Final = pl.Schema(
 
 RUNS: Final = pl.Schema(
     {
-        "benchmark": pl.String,
+        "benchmark": pl.String(),
         "run": pl.String,
         "model": pl.String,
         "format": pl.String,

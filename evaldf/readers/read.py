@@ -61,7 +61,7 @@ def read(
         label = "<frame>"
         results = [(label, read_frame(paths, options))]  # type: ignore[arg-type]
     else:
-        wanted = as_paths(paths)  # type: ignore[arg-type]
+        wanted = as_paths(paths)
         label, results = ", ".join(wanted), list(_read_paths(wanted, options))
     parts = [_Part(path, each, naming.overrides(each, path, options)) for path, each in results]
     _settle_repeats(parts)

@@ -80,7 +80,7 @@ def _guarded(files: Sequence[File], read: Callable[[], Tables]) -> Tables:
     for file in files:
         if file.problems and file.path not in handed_back:
             for line, severity, message in dict.fromkeys(file.problems):
-                tables.problem(file.path, message, line=line, severity=severity)  # type: ignore[arg-type]
+                tables.problem(file.path, message, line=line, severity=severity)
         file.release()
     return tables
 

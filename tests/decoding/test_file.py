@@ -93,8 +93,8 @@ def test_no_cut_of_a_document_passes_for_json_lines(saved):
         (b'{"a": [1, 2', "is truncated"),
         (b'{"a": 1 "b": 2}', "line 1, column 9"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        (gzip.compress(b"{}")[:8], "truncated gzip"),
-        (gzip.compress(b"{}")[:-8] + bytes(8), "damaged gzip"),
+        (gzip.compress(b"{}", mtime=0)[:8], "truncated gzip"),
+        (gzip.compress(b"{}", mtime=0)[:-8] + bytes(8), "damaged gzip"),
     ],
 )
 def test_an_unreadable_file_gives_its_cause_and_no_record(saved, content, cause):

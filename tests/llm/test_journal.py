@@ -1,7 +1,6 @@
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -22,10 +21,10 @@ def execute(path, script):
 
 
 @pytest.fixture
-def version_1(tmp_path):
-    path = tmp_path / "old.sqlite"
-    execute(path, Path(__file__).with_name("journal_v1.sql").read_text())
-    return path
+def version_1(root, tmp_path):
+    """A journal of format version 1, which must stay readable as it is."""
+    sample = root / "tests/readers/samples/journal/synthetic_v1.sqlite"
+    return shutil.copyfile(sample, tmp_path / "old.sqlite")
 
 
 def test_a_version_1_journal_is_read(version_1):

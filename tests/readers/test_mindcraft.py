@@ -316,7 +316,9 @@ def test_real_single_logs_keep_every_turn(data, name):
 
     contents = ev.read(path).messages["content"].to_list()
 
-    assert contents == [turn["content"] for turn in (log if isinstance(log, list) else log["turns"])]
+    assert contents == [
+        turn["content"] for turn in (log if isinstance(log, list) else log["turns"])
+    ]
 
 
 def test_facts_of_every_real_definition_come_from_its_content(data, tmp_path):

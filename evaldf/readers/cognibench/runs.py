@@ -249,7 +249,7 @@ def _reviews_in(file: File, tables: Tables) -> list[Record]:
 def note_decoding(file: File, tables: Tables) -> None:
     """Note what was skipped or guessed in a file that was opened apart from any source."""
     for line, severity, message in dict.fromkeys(file.problems):
-        tables.problem(file.path, message, line=line, severity=severity)  # type: ignore[arg-type]
+        tables.problem(file.path, message, line=line, severity=severity)
 
 
 def _same_time(a: Record, b: Record) -> bool:

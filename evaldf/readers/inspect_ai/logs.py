@@ -90,7 +90,7 @@ class ArchiveLog:
             found.update({_key(summary) or object(): summary for summary in listed})
         for key, summary in found.items():
             if key in self._samples and "metadata" not in summary:
-                self._complete(summary, self._samples[key])  # type: ignore[index]
+                self._complete(summary, self._samples[key])
         missing = [(None, name) for key, name in self._samples.items() if key not in found]
         stand_ins = convert_each(missing, self._without_transcript, tables, self._path)
         return [*found.values(), *stand_ins]

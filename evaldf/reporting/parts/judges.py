@@ -52,7 +52,7 @@ def _add_habits(part: Part, comparisons: pl.DataFrame) -> None:
         return
     fields: list[display.Field] = [
         display.words("Judge", "judge"),
-        (Column("Check", "name"), lambda row: Cell(_CHECKS.get(row["check"], row["check"]))),
+        (Column("Check", "name"), lambda row: Cell(_CHECKS[row["check"]])),
         display.estimates("Found", "value", text.percent),
         display.figures("Ideal", "ideal", lambda share: text.percent(share, 0)),
         display.figures("Cases", "n"),
