@@ -80,7 +80,7 @@ def _add_heading(figure: "Figure", title: str, caption: str) -> None:
     from evaldf.reporting.plot.canvas import PLAIN
 
     room = int(figure.get_figwidth() * _HEADING_CHARACTERS_AN_INCH)
-    lines = textwrap.wrap(": ".join(filter(None, [title, caption])), room, max_lines=3)
+    lines = textwrap.wrap(": ".join(filter(None, [title, caption.rstrip(".")])), room, max_lines=3)
     figure.set_figheight(figure.get_figheight() + 0.15 + 0.2 * len(lines))
     left = 0.1 / figure.get_figwidth()
     figure.suptitle("\n".join(lines), x=left, ha="left", weight="bold", **PLAIN)

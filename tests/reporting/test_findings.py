@@ -36,6 +36,16 @@ def test_a_lead_is_stated_with_mcnemars_p():
     assert ranks(made) == {"ant": "1", "bee": "2"}
 
 
+def test_a_trial_run_on_two_tasks_neither_heads_the_board_nor_clouds_the_lead():
+    rivals = attempts("ant", passes(28, 40)) + attempts("bee", passes(20, 40))
+
+    made = section(rivals + attempts("cat", passes(2, 2)))
+
+    assert said(made, "headline").startswith("ant leads with a success rate of 70.0%.")
+    assert said(made, "caveat") == "Not ranked, with so few of the tasks: cat."
+    assert list(ranks(made).items()) == [("ant", "1"), ("bee", "2"), ("cat", text.MISSING)]
+
+
 def test_a_small_gap_is_not_called_a_lead():
     made = section(attempts("ant", passes(27, 50)) + attempts("bee", passes(25, 50)))
 
@@ -81,7 +91,7 @@ def test_models_with_no_shared_task_are_not_ranked():
 def test_a_model_on_tasks_of_its_own_does_not_head_the_table():
     shared = attempts("ant", passes(30, 40)) + attempts("bee", passes(10, 40))
 
-    made = section(shared + attempts("cat", passes(2, 2), first_task=40))
+    made = section(shared + attempts("cat", passes(12, 12), first_task=40))
 
     assert list(ranks(made).items()) == [("ant", "1"), ("bee", "2"), ("cat", text.MISSING)]
     assert "another model: cat." in said(made, "caveat")

@@ -14,6 +14,9 @@ from evaldf.errors import EvaldfWarning
 from evaldf.reporting import text
 from evaldf.reporting.display import Scale, Show
 
+_FEW_TASKS = 10
+_SMALL_SHARE = 0.2
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -76,13 +79,26 @@ class Attempts:
         return estimates.sort(quantity, descending=True, nulls_last=True, maintain_order=True)
 
     @cached_property
+    def barely_tested(self) -> list[str]:
+        """Models with a handful of tasks, as from a trial run, beside two or more with many."""
+        tasks = pl.col("n_tasks")
+        tested = self.standings.drop_nulls("model").filter(tasks > 0)
+        few = tested.filter(tasks < _FEW_TASKS, tasks <= _SMALL_SHARE * tasks.max())
+        return few["model"].to_list() if tested.height - few.height > 1 else []
+
+    @cached_property
+    def contested(self) -> pl.DataFrame:
+        """The graded attempts on which ranks rest."""
+        return self.graded.filter(~pl.col("model").is_in(self.barely_tested).fill_null(False))
+
+    @cached_property
     def n_tasks(self) -> int:
-        return self.graded["task_id"].n_unique()
+        return self.contested["task_id"].n_unique()
 
     @cached_property
     def common_tasks(self) -> int:
-        """The number of tasks on which every model with a result was graded."""
-        met = self.graded.select("model", "task_id").unique()
+        """The number of tasks on which every model in the contest was graded."""
+        met = self.contested.select("model", "task_id").unique()
         return int((met["task_id"].unique_counts() == met["model"].n_unique()).sum())
 
     @property

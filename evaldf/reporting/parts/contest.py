@@ -16,7 +16,7 @@ class Contest:
     """The models' results, and what the tests say of them."""
 
     rows: list[Row]
-    """A row a model, best first. One that shares no task has no rank, and comes after the rest."""
+    """A row a model, best first. One with too few shared tasks has no rank, and comes last."""
     pairs: pl.DataFrame
     """Each pair that shares a task, both ways round, with `clear`. In the order of `rows`."""
 
@@ -36,7 +36,7 @@ class Contest:
 def hold_contest(attempts: Attempts) -> Contest:
     """A model ranks below all that clearly beat it, and above all that it clearly beats."""
     rows = attempts.standings.to_dicts()
-    graded = attempts.graded.drop_nulls(["model", "task_id"])
+    graded = attempts.contested.drop_nulls(["model", "task_id"])
     if not graded.select("model", "task_id").unique()["task_id"].is_duplicated().any():
         return Contest(rows, pl.DataFrame())
     with quietly():

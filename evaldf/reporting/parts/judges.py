@@ -114,8 +114,9 @@ def _add_correction(part: Part, verdicts: pl.DataFrame) -> None:
         part.details.append(_corrected_table(corrected))
     with_people = counts.filter((pl.col("a") == _HUMAN) | (pl.col("b") == _HUMAN))
     for _, table in with_people.group_by("a", "b", maintain_order=True):
-        caption = "Attempts by verdict, where 1 is a pass."
-        part.charts.append(Chart("judge_vs_people", table, caption))
+        words = pl.col("label_a", "label_b").replace({"1": "pass", "0": "fail"})
+        caption = "Attempts, by the verdict of each."
+        part.charts.append(Chart("judge_vs_people", table.with_columns(words), caption))
 
 
 def _corrected_table(corrected: pl.DataFrame) -> Table:

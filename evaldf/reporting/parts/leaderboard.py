@@ -28,7 +28,8 @@ def leaderboard(attempts: Attempts, by: list[str]) -> Part:
         part.frames["differences"] = pairs = contest.once_each()
         part.details.append(_differences(attempts, pairs))
     if attempts.graded.height:
-        title = "" if attempts.on_like_tasks else "The models were graded on different tasks"
+        alike = attempts.on_like_tasks and not attempts.barely_tested
+        title = "" if alike else "The models were graded on different tasks"
         part.charts.append(Chart("rates", attempts.standings, title, on_page=False))
     return part
 

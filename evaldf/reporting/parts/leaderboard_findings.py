@@ -21,10 +21,11 @@ def findings(attempts: Attempts, contest: Contest) -> list[Finding]:
     if len(rows) == 1:
         sentences = [_alone(rows[0], measure)]
     elif not contest.ranked:
-        sentences = [f"The {len(rows)} models share no graded task, so they cannot be ranked."]
+        count = len(rows) - len(attempts.barely_tested)
+        sentences = [f"The {count} models share no graded task, so they cannot be ranked."]
     else:
         sentences = list(_outcome(contest, attempts))
-    caveats = [*_unlike_tasks(attempts), *_unranked(rows, contest), *_ungraded(attempts)]
+    caveats = [*_unlike_tasks(attempts), *_unranked(rows, contest, attempts), *_ungraded(attempts)]
     return [
         Finding(sentences[0], "headline"),
         *map(Finding, sentences[1:]),
@@ -98,7 +99,7 @@ def _unlike_tasks(attempts: Attempts) -> Iterator[str]:
     common, total = attempts.common_tasks, attempts.n_tasks
     if common == total:
         return
-    overlap = f"{common:,} of {total:,} are common to all"
+    overlap = f"{common:,} of {total:,} {'is' if common == 1 else 'are'} common to all"
     if attempts.on_like_tasks:
         yield (
             f"The models were graded on slightly different tasks ({overlap}); "
@@ -112,8 +113,12 @@ def _unlike_tasks(attempts: Attempts) -> Iterator[str]:
         )
 
 
-def _unranked(rows: list[Row], contest: Contest) -> Iterator[str]:
-    names = [text.name(row["model"]) for row in rows if "rank_best" not in row]
+def _unranked(rows: list[Row], contest: Contest, attempts: Attempts) -> Iterator[str]:
+    few = attempts.barely_tested
+    if few:
+        yield f"Not ranked, with so few of the tasks: {text.listing(list(map(text.name, few)))}."
+    apart = [row["model"] for row in rows if "rank_best" not in row]
+    names = [text.name(model) for model in apart if model not in few]
     if names and contest.ranked:
         yield f"Not ranked, for want of a task shared with another model: {text.listing(names)}."
 

@@ -15,7 +15,8 @@ def repeats(attempts: Attempts) -> Part:
     part = Part("Repeated attempts")
     # Tasks that were tried less often cannot just be left out: retries often stop at a success.
     tries = attempts.frame.drop_nulls(["model", "task_id"]).group_by("model", "task_id").len()
-    fewest = tries.group_by("model").agg(pl.col("len").min()).filter(pl.col("len") > 1)
+    fewest = tries.group_by("model").agg(pl.col("len").min())
+    fewest = fewest.filter(pl.col("len") > 1, ~pl.col("model").is_in(attempts.barely_tested))
     if not attempts.measure.is_rate or fewest.is_empty():
         return part
     most = min(fewest["len"].to_list())

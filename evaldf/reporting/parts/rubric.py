@@ -1,10 +1,13 @@
 """Each model's profile over the criteria that a judge marked."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from evaldf import analysis
 from evaldf.reporting import text
 from evaldf.reporting.content import Chart, Part
+from evaldf.reporting.display import Scale
 from evaldf.reporting.parts.matrix import Matrix
 
 _MOST_PLOTTED = 30
@@ -25,9 +28,11 @@ def rubric(scores: pl.DataFrame, models: list[str | None]) -> Part:
     for (judge,), cells in means.group_by("judge", maintain_order=True):
         title = "" if judge is None else f"Marked by {text.name(judge)}"
         note = "Means with 95% intervals."
-        if cells["model"].n_unique() > 1:
+        is_share = cells["mean_score"].is_between(0, 1).all()
+        if cells["model"].n_unique() > 1 and not is_share:
             note += " Shades compare models on one criterion; darker is higher."
-        part.details.append(_LAYOUT.table(title, cells, models, note))
+        layout = replace(_LAYOUT, scale=Scale()) if is_share else _LAYOUT
+        part.details.append(layout.table(title, cells, models, note))
         if cells["model"].n_unique() > 1 and cells["criterion"].n_unique() <= _MOST_PLOTTED:
             part.charts.append(Chart("rubric", cells, title, on_page=False))
     return part

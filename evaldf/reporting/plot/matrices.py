@@ -106,7 +106,7 @@ def _label_order(label: str) -> tuple[float, str]:
     try:
         return -float(label), label
     except ValueError:
-        return {"first": -1, "second": 1}.get(label, 0), label
+        return {"first": -1, "second": 1, "pass": -1, "fail": 1}.get(label, 0), label
 
 
 def _refuse_repeats(frame: pl.DataFrame, cell: list[str]) -> None:
