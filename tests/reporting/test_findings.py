@@ -261,3 +261,15 @@ def test_a_judge_is_set_against_people_but_not_against_reviews():
 )
 def test_rounding_never_changes_what_a_figure_means(shown, expected):
     assert shown == expected
+
+
+@pytest.mark.parametrize(
+    ("swapped", "blamed"),
+    [([], False), ([0, 0, 0, 0, 1], False), ([1, 1, 1, 1, 0], True), ([1], True)],
+)
+def test_a_seat_is_blamed_only_for_what_the_models_strengths_do_not_explain(swapped, blamed):
+    ant_first = [1] * 200 if swapped == [1] else [1, 1, 1, 1, 0] * 40
+    rows = verdicts("ant", "bee", ant_first, seated=True)
+    rows += verdicts("bee", "ant", swapped * 8, seated=True)
+
+    assert ("favours one seat" in said(section(comparisons=rows))) == blamed

@@ -1,6 +1,7 @@
 """Whether the judges can be trusted: their habits, and their agreement with people."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import polars as pl
 
@@ -57,19 +58,32 @@ def _add_habits(part: Part, comparisons: pl.DataFrame) -> None:
         display.figures("Ideal", "ideal", lambda share: text.percent(share, 0)),
         display.figures("Cases", "n"),
     ]
-    note = "A longer answer, or the judge's own, may also be the better one."
+    note = "The first answer, the longer one or the judge's own may also be the better one."
     part.details.append(display.tabulate("", rows, fields, note))
-    part.findings += list(_biases(rows))[:_MOST_SENTENCES]
+    part.findings += islice(_biases(rows, comparisons), _MOST_SENTENCES)
 
 
-def _biases(rows: list[Row]) -> Iterator[Finding]:
+def _biases(rows: list[Row], comparisons: pl.DataFrame) -> Iterator[Finding]:
     for row in rows:
         if row["check"] not in _BIASES or row["ci_low"] is None:
             continue
-        if not row["ci_low"] <= row["ideal"] <= row["ci_high"]:
+        if row["ci_low"] <= row["ideal"] <= row["ci_high"]:
+            continue
+        if row["check"] != "first_seat" or _seat_matters(comparisons, row):
             judge = "The judge" if row["judge"] is None else f"Judge {text.name(row['judge'])}"
             habit = _BIASES[row["check"]].format(text.percent(row["value"]))
             yield Finding(f"{judge} {habit}{_span(row)}.")
+
+
+def _seat_matters(comparisons: pl.DataFrame, row: Row) -> bool:
+    """Whether a seat's lead remains once the strengths of those who sat in it are allowed for."""
+    verdicts = comparisons.filter(pl.col("judge").eq_missing(row["judge"]))
+    with quietly():
+        ratings = analysis.bradley_terry(verdicts, control="position")
+    lead = pl.col("position_bias") * (1 if row["value"] > row["ideal"] else -1)
+    # A bias has no error where it decides every verdict.
+    clear = lead > 2 * pl.col("position_bias_se").fill_null(0)
+    return bool(ratings.select(clear.any()).item())
 
 
 def _agreement(marks: pl.DataFrame) -> pl.DataFrame:

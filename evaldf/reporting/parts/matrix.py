@@ -63,11 +63,10 @@ class Matrix:
     def _alone(self, result: pl.DataFrame, model: str | None) -> list[display.Field]:
         """One model has no other to be shaded against, so it gets bars."""
         values = [x for column in result[self.quantity, "ci_low", "ci_high"] for x in column]
-        is_share = self.scale == Scale()
-        scale = Scale() if is_share else Scale.around(values)
+        scale = Scale() if self.scale == Scale() else Scale.around(values)
         return [
             display.estimates(display.clip(model), self.quantity, self.show),
-            display.bars(self.quantity, scale, is_share=is_share),
+            display.bars(self.quantity, scale, is_share=self.show is text.percent),
         ]
 
     def _level(self, level: object) -> Cell:
