@@ -6,6 +6,18 @@ from evaldf.cognibench.verify import check_answer, verify_answer
 
 EQUAL = r"""
 2/4 ~ 0.5
+First \boxed{3}. Wait, that's wrong. The answer is 4. ~ 4
+\boxed{3}. Wait, let me check. Yes, the answer is correct. ~ 3
+It is \boxed{4}, and not \boxed{5}. ~ 4
+100 cm ~ 1 m
+2 hours ~ 120 minutes
+5 cents ~ $0.05
+twenty-one ~ 21
+thirty ~ 30
+2 lakh ~ 200000
+10% increase ~ 10% rise
+no solution ~ \emptyset
+x^2/2 + c ~ \frac{x^2}{2} + C
 \boxed{215}. Checking again: \boxed{215} ~ 215
 \boxed{215} \boxed{215} ~ 215
 \boxed{007} ~ 7
@@ -271,6 +283,18 @@ The square root of 2 ~ 2
 50% ~ 5
 0.5% ~ 50%
 5 cm ~ 5 m
+100 cm ~ 1 kg
+First \boxed{3}. Wait, that's wrong. The answer is 4. ~ 3
+The answer is not \boxed{5} ~ 5
+3 eighths ~ 3
+5 thousandths ~ 5
+7 tens ~ 7
+4 doubled ~ 4
+10% increase ~ 10% decrease
+$5 loss ~ $5 profit
+5 km north ~ 5 km south
+2024-01-02 ~ 2024-02-01
+no solution ~ 0
 5 hours ~ 5 minutes
 5 cm^2 ~ 5 cm
 5 dollars ~ 5 cents
@@ -412,6 +436,10 @@ def test_different_answers_are_rejected(answer, gold):
 @pytest.mark.parametrize(("answer", "gold"), [(r"\tanh(1000)", "1"), ("|x - 1000|", "1000 - x")])
 def test_agreeing_numerically_is_no_proof(answer, gold):
     assert verify_answer(answer, gold, timeout=60) is not True
+
+
+def test_reasoning_that_was_cut_off_gives_no_answer():
+    assert verify_answer(r"<think>Perhaps \boxed{5}, but let me", "5") is None
 
 
 def test_no_part_of_a_long_answer_is_overlooked():

@@ -11,13 +11,19 @@ from evaldf.cognibench.verify.notation import VARIABLE, normalise, same_text
 from evaldf.cognibench.verify.regions import FLIPPED, same_region
 from evaldf.cognibench.verify.structure import Listing, Node, Ordered, Relation, parse
 from evaldf.cognibench.verify.units import looks_like_words
-from evaldf.cognibench.verify.values import UndecidedError, is_readable, same_value
+from evaldf.cognibench.verify.values import (
+    UndecidedError,
+    is_readable,
+    same_value,
+    says_no_solution,
+)
 from evaldf.cognibench.verify.verdict import Verification
 
 _NAME = re.compile(
     rf"(?:m? ?\\angle ?)?(?:{VARIABLE}|[A-Z]{{2,4}}|\\text ?\{{[^{{}}]*\}})"
     r"(?:\^\{-1\})?(?: ?[(\[][^()]*[)\]])?|\\frac\{d\w\}\{d\w\}"
 )
+_INTEGRATION_CONSTANT = re.compile(r"\+ ?[cCK]$")
 _SHOWN_CHARACTERS = 80
 
 
@@ -27,8 +33,10 @@ def compare_texts(answer: str, gold: str) -> Verification:
     if not answer or not gold:
         return Verification(None, f"The {'gold ' if answer else ''}answer is blank.")
     ours, theirs = f"`{_shorten(answer)}`", f"the gold answer `{_shorten(gold)}`"
-    if same_text(answer, gold):
+    if same_text(answer, gold) or (says_no_solution(answer) and says_no_solution(gold)):
         return Verification(True, f"{ours} is {theirs}.")
+    if all("x" in text and _INTEGRATION_CONSTANT.search(text) for text in (answer, gold)):
+        answer, gold = (_INTEGRATION_CONSTANT.sub("+ C", text) for text in (answer, gold))
     a, b = parse(answer), parse(gold)
     # Beside a list, `100,200` is a list too.
     if isinstance(a, Listing) != isinstance(b, Listing) and "or" not in answer + gold:

@@ -42,6 +42,12 @@ _ALTERS = re.compile(
 )
 _REASON = re.compile(r",? (?:because|since|which|as)\b")
 _SECOND_THOUGHT = re.compile(r"\b(?:or|maybe|perhaps|not|wrong|could|might)\b", re.IGNORECASE)
+_RETRACTION = re.compile(
+    r"\b(?:wait|correction|I made an? (?:mistake|error)|(?:that|this)(?:'s| is| was) "
+    r"(?:wrong|incorrect))\b",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(r"(?:\bnot|n't)(?: be)? (?:\$|\\\( ?)?$")
 # What JSON makes of \\boxed, \\frac, \\times or \\right when the backslash was not doubled.
 _UNESCAPED = re.compile(r"[\b\f](?=[a-z])|\t(?=imes|ext|heta|frac)|\r(?=ight)")
 _TAIL_CHARACTERS = 4000
@@ -49,10 +55,11 @@ _TAIL_CHARACTERS = 4000
 
 def final_answer(text: str) -> str:
     """The last box, else what the text announces or emphasises, else its conclusion."""
-    text = text.rpartition("</think>")[2]
+    text = text.rpartition("</think>")[2].partition("<think>")[0]
     text = _UNESCAPED.sub(
         lambda match: repr(match[0])[1:-1].replace("x08", "b").replace("x0c", "f"), text
     )
+    text = _without_withdrawn_boxes(text)
     if (boxed := _boxed(text)) is not None:
         return _trim(boxed)
     text = text.strip()
@@ -66,6 +73,21 @@ def final_answer(text: str) -> str:
     if r"\begin" in text:
         text = re.sub(r"(?s)\\begin.*\\end", lambda match: " ".join(match[0].split()), text)
     return _from_sentence(_conclusion(text))
+
+
+def _without_withdrawn_boxes(text: str) -> str:
+    """Drop the boxes that a later answer corrects, and unbox a last one that is denied."""
+    if not (boxes := _boxes(text)):
+        return text
+    start, end, content = boxes[-1]
+    retraction = _RETRACTION.search(text, end)
+    if retraction and _MARKER.search(text, retraction.end()):
+        corrected = text[retraction.end() :]
+        if re.search(r"\d", final_answer(corrected)):
+            return corrected
+    if _DENIAL.search(text, max(start - 20, 0), start):
+        return text[:start] + content + text[end:]
+    return text
 
 
 def _boxed(text: str) -> str | None:

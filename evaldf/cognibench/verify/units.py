@@ -17,13 +17,43 @@ _SPELLINGS = (
 )
 _UNITS = {name: group.split()[0] for group in _SPELLINGS.split(", ") for name in group.split()}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-_SCALES["trillion"] = 10**12
+_SCALES |= {"ten": 10, "lakh": 10**5, "crore": 10**7, "trillion": 10**12}
+# For each kind of quantity, the size of its units. Those that vary, such as tons, are left out.
+_SIZES = [
+    {unit: Fraction(size) for unit, size in map(str.split, kind.split(", "))}
+    for kind in (
+        "mm 1, cm 10, m 1000, km 1e6, in 25.4, ft 304.8, yd 914.4, mi 1609344",
+        "mg 1, g 1000, kg 1e6",
+        "oz 1, lb 16",
+        "ml 1, L 1000",
+        "ms 0.001, s 1, min 60, h 3600, day 86400, week 604800",
+        "month 1, yr 12",
+        "cent 1, dollar 100",
+        "J 1, kJ 1000",
+        "W 1, kW 1000",
+    )
+]
+_OPPOSITES = [
+    [re.compile(rf"\b(?:{side})\b", re.IGNORECASE) for side in pair.split(" / ")]
+    for pair in (
+        "increased?|rise|gain|profit|more|up|upwards?|higher / "
+        "decreased?|fall|drop|loss|less|fewer|down|downwards?|lower",
+        "north / south / east / west",
+        "left / right",
+        "clockwise / counterclockwise|anticlockwise",
+        "older / younger",
+        "faster / slower",
+        "earlier|before / later|after",
+        "BCE? / AD|CE",
+    )
+]
 _POWERS = {"square": "2", "sq": "2", "cubic": "3", "cu": "3"}
 # After a number, these change its value or withdraw it.
 _NOT_UNITS = re.compile(
     r"\b(?:or|and|not|no|maybe|perhaps|plus|minus|times|over|squared|cubed|factorial|root|half"
     r"|halves|thirds?|quarters|fourths?|fifths?|tenths?|hundredths?|than|least|most|wrong|\\?pi"
-    r"|incorrect|impossible|repeating|power|below|negative)\b|n't",
+    r"|(?:six|seven|eigh|nin|eleven|twelf|[a-z]+teen|[a-z]+tie|thousand|[mb]illion)ths"
+    r"|twice|doubled|tripled|halved|incorrect|impossible|repeating|power|below|negative)\b|n't",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"°[CF]|[A-Za-z][A-Za-z'.-]*|[%°¢/]|\^\{?-?\d\}?")
@@ -60,6 +90,21 @@ def readings(text: str) -> list[Quantity]:
             could_be_variables = not marked and len(tail.split("^")[0]) <= 2 and tail[0].isalpha()
             return [found, Quantity(text)] if could_be_variables else [found]
     return [Quantity(text)]
+
+
+def conversion(unit: str | None, into: str | None) -> Fraction | None:
+    """The factor from one unit to another of the same kind."""
+    sizes = next((kind for kind in _SIZES if unit in kind and into in kind), None)
+    return sizes[unit] / sizes[into] if sizes and unit and into else None
+
+
+def are_opposed(a: str, b: str) -> bool:
+    """Whether the words of two values point different ways, as a profit and a loss do."""
+    for sides in _OPPOSITES:
+        ours, theirs = ({side for side in sides if side.search(text)} for text in (a, b))
+        if ours and theirs and ours != theirs:
+            return True
+    return False
 
 
 def looks_like_words(text: str) -> bool:

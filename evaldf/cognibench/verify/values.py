@@ -12,7 +12,13 @@ from sympy.core.evalf import PrecisionExhausted
 
 from evaldf.cognibench.verify.expression import UnreadableError, parse_expression
 from evaldf.cognibench.verify.notation import same_text, without_text_commands
-from evaldf.cognibench.verify.units import Quantity, looks_like_words, readings
+from evaldf.cognibench.verify.units import (
+    Quantity,
+    are_opposed,
+    conversion,
+    looks_like_words,
+    readings,
+)
 
 
 class UndecidedError(Exception):
@@ -30,7 +36,15 @@ _NUMBER_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen twenty"
 )
-_SMALL_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SMALL_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())} | {
+    f"{tens}{joint}{ones}" if unit else tens: f"{ten}{unit}"
+    for ten, tens in enumerate(_TENS.split(), start=2)
+    for unit, ones in enumerate(_NUMBER_WORDS.split()[:10])
+    for joint in "- "
+}
+_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d|\d\d?([-/])\d\d?\2\d{4}")
+_NOTHING = re.compile(r"no (?:real )?solutions?|(?:the )?empty set|\\\{ ?\\\}", re.IGNORECASE)
 # Points at which formulas are told apart: of both signs, whole and not, and no special values.
 _POINTS = [
     sympy.Rational(*p) for p in ((7, 11), (-13, 7), (3, 1), (17, 5), (-2, 9), (4, 1), (5, 3))
@@ -62,8 +76,15 @@ def same_value(answer: str, gold: str) -> bool:
         return words[0].casefold() == words[1].casefold()
     if all(re.fullmatch("[A-Z]{3,}", word) for word in words):
         return False  # An ordering or a polygon, and no product.
+    if any(map(_DATE.fullmatch, words)) or are_opposed(*words):
+        return False
     pairs = itertools.product(list(_values(answer)), list(_values(gold)))
     return any(_same_quantity(ours, theirs) for ours, theirs in pairs)
+
+
+def says_no_solution(text: str) -> bool:
+    """Whether a text is the empty set, in signs or in words."""
+    return bool(_NOTHING.fullmatch(without_text_commands(text)))
 
 
 def is_readable(text: str) -> bool:
@@ -131,6 +152,8 @@ def _evaluate(quantity: Quantity) -> _Value:
 def _same_quantity(a: _Value, b: _Value) -> bool:
     if a.unit == b.unit:
         return _close(a, b)
+    if factor := conversion(a.unit, b.unit):
+        return _close(a.times(sympy.Rational(*factor.as_integer_ratio())), b)
     for ours, theirs in ((a, b), (b, a)):
         if ours.unit == "%" and theirs.unit is None:
             return _close(ours, theirs) or _close(ours.times(sympy.Rational(1, 100)), theirs)
