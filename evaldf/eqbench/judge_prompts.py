@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from evaldf.eqbench.pack import Scenario
-from evaldf.eqbench.sections import SECTIONS, parse_reply
+from evaldf.eqbench.sections import SECTIONS, parse_reply, sections_stand_for
 from evaldf.formats.eqbench import REASONING, Kind, Record
 from evaldf.formats.eqbench.runs import FULL_MARK, replies_of
 from evaldf.formats.replies import strip_reasoning
@@ -62,11 +62,11 @@ def _messages(task: Record, kind: Kind, *, truncate: bool, under_heading: str) -
 
 
 def _rebuilt(reply: str, kind: Kind, truncate: bool, under_heading: str) -> str:
-    # Parsed anew, so that a transcript stored by the original is cut by the same rules as ours.
-    parsed = parse_reply(reply, kind)
-    if not any(parsed[section.key] for section in SECTIONS[kind]):
+    if not sections_stand_for(reply, kind):
         limit = _ANALYSIS_LIMIT if kind == "analysis" else _LIMIT
         return _cut(reply, limit if truncate else None)
+    # Parsed anew, so that a transcript stored by the original is cut by the same rules as ours.
+    parsed = parse_reply(reply, kind)
     parts = [
         f"# {heading}{under_heading}{_cut(parsed[key], limit if truncate else None)}"
         for key, heading, limit in SECTIONS[kind]

@@ -43,6 +43,21 @@ def parse_reply(reply: str, kind: Kind) -> dict[str, str]:
     return {**parsed, "raw": reply}
 
 
+def sections_stand_for(reply: str, kind: Kind) -> bool:
+    """Whether a judge may be shown the sections in place of the reply.
+
+    Not if a section is empty while text lies outside them all, as under a heading that the model
+    worded its own way. The judge would mark a response that it never saw.
+    """
+    parsed = parse_reply(reply, kind)
+    texts = [parsed[section.key] for section in SECTIONS[kind]]
+    if all(texts) or not any(texts):
+        return any(texts)
+    known = {_plain(line) for text in texts for line in text.splitlines()}
+    known |= {"", *(_plain(section.heading) for section in SECTIONS[kind])}
+    return known.issuperset(map(_plain, reply.splitlines()))
+
+
 def _blocks(reply: str, kind: Kind) -> Iterator[tuple[str, list[str]]]:
     """Each section's lines, up to the next heading that is no subheading, or a separator line."""
     keys = {_plain(section.heading): section.key for section in SECTIONS[kind]}

@@ -88,6 +88,14 @@ def test_a_reply_without_headings_reaches_the_judge_as_it_is():
     assert "Assistant:\nI would simply listen.\n" in prompt
 
 
+@pytest.mark.parametrize("heading", ["# My response (to Sam)\n", "# Reply\n", "# My response: "])
+def test_a_response_under_a_heading_of_its_own_wording_reaches_the_judge(heading):
+    said = task(f"# I'm thinking & feeling\na\n# They're thinking & feeling\nb\n{heading}Sit down.")
+
+    assert "Sit down." in rubric_prompt(PACK["credit"], said, truncate=False)
+    assert "Sit down." in pairwise_prompt(PACK["credit"], said, task("short"))
+
+
 @pytest.mark.parametrize(
     ("scenario", "heading", "limit"),
     [
