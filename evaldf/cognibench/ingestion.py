@@ -15,7 +15,7 @@ from typing import Any
 from evaldf.cognibench.shapes import id_of, task_from
 from evaldf.cognibench.storage import write_json
 from evaldf.cognibench.table import table_records
-from evaldf.cognibench.tasks import Task
+from evaldf.cognibench.tasks import Task, answers_to
 from evaldf.errors import EvaldfWarning, InputError
 from evaldf.formats.cognibench import names
 from evaldf.formats.cognibench.records import Record
@@ -110,7 +110,7 @@ class _Gathered:
     def __init__(self) -> None:
         self.tasks: dict[str, Task] = {}
         self.skipped: list[Skipped] = []
-        self._origins: dict[tuple[str, str, str], str] = {}
+        self._origins: dict[tuple[str, str, str], tuple[str, int]] = {}
         self._varying: dict[str, None] = {}
 
     def read(self, file: File, label: str, columns: Mapping[str, str], model: str | None) -> None:
@@ -153,15 +153,18 @@ class _Gathered:
             if not task.model_responses and len(self.skipped) == before:
                 skip("it has no answers")
             known = self._place(task, place.path)
-            for response in task.model_responses:
-                key = str(known.task_id), response["model_id"], response["response_text"]
-                if self._origins.setdefault(key, path) == path:
-                    known.model_responses.append(response)
+            for answer in answers_to(task):
+                key = str(known.task_id), answer.model, answer.text
+                origin, trial = self._origins.get(key, (path, 0))
+                if origin == path:
+                    trial = known.add_answer(answer.model, answer.text)
+                    self._origins.setdefault(key, (path, trial))
                 else:
-                    skip(f"an earlier file has the same answer of {response['model_id']}")
+                    skip(f"an earlier file has the same answer of {answer.model}")
+                known.label(answer.model, trial, answer.human_evaluation)
 
     def _place(self, task: Task, label: str) -> Task:
-        """The entry for a task's problem, with the task's metadata and labels added to it."""
+        """The entry for a task's problem, with the task's metadata added to it."""
         ids = chain([task.task_id], (f"{task.task_id}~{number}" for number in count(2)))
         while True:
             task_id = next(ids)
@@ -171,9 +174,6 @@ class _Gathered:
                 break
         if known is blank and task_id != task.task_id:
             _warn(f"{label}: two different tasks have the id {task.task_id}; one is now {task_id}")
-        known.human_evaluations += [
-            form for form in task.human_evaluations if form not in known.human_evaluations
-        ]
         for name, value in task.metadata.items():
             if known.metadata.get(name) is None:
                 known.metadata[name] = value

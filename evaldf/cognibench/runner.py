@@ -4,7 +4,9 @@ import os
 import shlex
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,7 +18,8 @@ from evaldf.cognibench.ingestion import Ingested, ingest
 from evaldf.cognibench.pipeline import Mode, Pipeline, RunProgress
 from evaldf.cognibench.results import RunResult
 from evaldf.cognibench.tasks import Answer, Task, answers_to
-from evaldf.errors import InputError
+from evaldf.errors import EvaldfWarning, InputError
+from evaldf.formats.cognibench import names
 from evaldf.llm import RunStoppedError, estimate_tokens, run_sync
 from evaldf.readers.walk import PathLike, as_paths
 
@@ -78,13 +81,13 @@ def run(
         grader = Grader.of((given or Config()).replace(**settings))
         ingested = _ingested(inputs, grader.config)
         endpoint = grader.config.endpoint()
-        folder = _batch_run_of(ingested, grader) or RunFolder.create(ingested, grader)
+        folder = _batch_run_of(ingested, grader) or _new_run(ingested, grader)
     pipeline = Pipeline(folder, endpoint, Mode(resume, structure_only, wait, quiet, on_progress))
     try:
         return run_sync(pipeline.run(), cancel=cancel)
     except (RunStoppedError, KeyboardInterrupt):
         if not quiet:
-            command = f"evaldf cognibench run --resume {shlex.quote(str(folder.path))}"
+            command = _resuming(folder) + " --structure-only" * structure_only
             print(f"Stopped. Every reply so far is kept. To go on: {command}", file=sys.stderr)
         raise
 
@@ -157,6 +160,26 @@ def _batch_run_of(ingested: Ingested, grader: Grader) -> RunFolder | None:
         if folder.grader.config.batch and folder.holds(ingested) and not folder.differences(grader):
             return replace(folder, grader=replace(grader, run=folder.grader.run))
     return None
+
+
+def _new_run(ingested: Ingested, grader: Grader) -> RunFolder:
+    """Repeating a stopped command without `--resume` is an easy way to pay twice."""
+    with suppress(InputError):  # Another run's damaged settings are no reason not to begin.
+        for folder in RunFolder.all_under(Path(grader.config.output_dir)):
+            if folder.holds(ingested) and not folder.differences(grader):
+                if not folder.file(names.FINAL_RESULTS).exists():
+                    warnings.warn(
+                        "An unfinished run has the same tasks and settings. This one starts "
+                        f"afresh; to use the calls already paid for: {_resuming(folder)}",
+                        EvaldfWarning,
+                        stacklevel=3,
+                    )
+                break
+    return RunFolder.create(ingested, grader)
+
+
+def _resuming(folder: RunFolder) -> str:
+    return f"evaldf cognibench run --resume {shlex.quote(str(folder.path))}"
 
 
 def _to_resume(inputs: Inputs, given: Config | None, settings: Mapping[str, Any]) -> RunFolder:

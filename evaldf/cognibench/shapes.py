@@ -1,7 +1,8 @@
 """Make a task of a record in a raw RLHF export or in an ingested file."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from evaldf.cognibench.tasks import Task
@@ -41,24 +42,27 @@ def task_from(record: Record, skip: Skip) -> Task | None:
         needed = {"id": task_id, "prompt": prompt, "ideal response or final answer": ideal}
         skip(f"it has no {' and no '.join(name for name in needed if needed[name] is None)}")
         return None
-    responses = list(_responses(fields.get("model_responses"), skip))
-    forms = [
-        {**form, "model_id": model}
-        for form in _objects(fields.get("human_evaluations"))
-        if (model := text_of(form.get("model_id")))
-    ]
-    return Task(task_id, prompt, ideal, gold, responses, forms, _object(fields.get("metadata")))
+    task = Task(task_id, prompt, ideal, gold, metadata=_object(fields.get("metadata")))
+    _add_answers(task, fields.get("model_responses"), fields.get("human_evaluations"), skip)
+    return task
 
 
-def _responses(options: object, skip: Skip) -> Iterable[dict[str, str]]:
+def _add_answers(task: Task, options: object, evaluations: object, skip: Skip) -> None:
+    """A model's forms go with its answers in order, so a skipped answer takes its form along."""
+    forms: defaultdict[str | None, list[Record]] = defaultdict(list)
+    for form in _objects(evaluations):
+        forms[text_of(form.get("model_id"))].append(form)
     for number, option in enumerate(options if isinstance(options, list) else [], start=1):
         option = _object(option)
         model = text_of(option.get("model_id"))
         text = text_of(option.get("response_text", option.get("text")))
+        form = forms[model].pop(0) if forms[model] else {}
         if model and text:
-            yield {"model_id": model, "response_text": text}
+            task.label(model, task.add_answer(model, text), form)
         else:
             skip(f"the answer of {model} has no text" if model else f"answer {number} has no model")
+    for model in (model for model in forms if forms[model]):
+        skip(f"{model or 'an unnamed model'} has more human evaluations than answers")
 
 
 def _from_export(record: Record) -> Record:

@@ -18,6 +18,20 @@ class Task:
     human_evaluations: list[dict[str, Any]] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
 
+    def add_answer(self, model: str, text: str) -> int:
+        """Add a model's answer, and return its trial."""
+        self.model_responses.append({"model_id": model, "response_text": text})
+        return sum(response["model_id"] == model for response in self.model_responses)
+
+    def label(self, model: str, trial: int, form: dict[str, Any]) -> None:
+        """Add a person's evaluation of an answer. A model's forms are in order of trial."""
+        if not form:
+            return
+        while len(forms := [f for f in self.human_evaluations if f["model_id"] == model]) < trial:
+            self.human_evaluations.append({"model_id": model})
+        own = forms[trial - 1]
+        own.update({name: form[name] for name in form if name not in own})
+
 
 @dataclass(frozen=True)
 class Answer:

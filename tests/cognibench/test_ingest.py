@@ -55,6 +55,15 @@ def test_a_raw_export_becomes_the_ingested_shape(key):
     ]
 
 
+def test_the_label_of_a_skipped_answer_does_not_pass_to_the_next():
+    options = [{"model_id": "m1", "text": " "}, {"model_id": "m1", "text": "5"}]
+
+    with pytest.warns(EvaldfWarning, match="has no text"):
+        (task,) = ingest({"a.json": export(raw(options=options))}).tasks
+
+    assert (len(task.model_responses), task.human_evaluations) == (1, [])
+
+
 @pytest.mark.parametrize("final", [r"\(\frac{1}{2}\)", r"$\sqrt{2}$", "007", 0])
 def test_the_final_answer_is_untouched_and_stands_in_for_a_blank_ideal(final):
     (task,) = ingest({"a.json": export(raw(ideal=" ", final=final))}).tasks

@@ -8,7 +8,7 @@ import pytest
 
 import evaldf as ev
 from evaldf import cognibench
-from evaldf.errors import InputError
+from evaldf.errors import EvaldfWarning, InputError
 from evaldf.llm import RunCancelledError, RunStoppedError
 from tests.support.grader import grader, is_judging, tasks, verdict
 from tests.support.server import completion, error
@@ -156,6 +156,27 @@ def test_structure_only_judges_nothing_and_its_calls_are_reused(server, demo):
     assert column(cognibench.run(demo, resume=True, quiet=True), "aggregated_score") == VERDICTS
     assert len(server.calls) == 14
     assert ev.read("data").problems.is_empty()
+
+
+def test_starting_an_unfinished_run_afresh_says_how_to_resume_it(server, demo):
+    unfinished = cognibench.run(demo, structure_only=True, quiet=True)
+
+    with pytest.warns(EvaldfWarning, match=f"--resume .*{unfinished.folder.name}$"):
+        cognibench.run(demo, quiet=True)
+
+
+@pytest.mark.parametrize("labelled", [0, 1])
+def test_a_persons_label_stays_with_its_answer_when_files_are_joined(server, labelled):
+    files = {}
+    for number in range(2):
+        (task,) = tasks(1)
+        task["model_responses"] = [{"model_id": "wren-1b", "response_text": f"Try {number}."}]
+        task["human_evaluations"] = task["human_evaluations"] if number == labelled else []
+        files[f"{number}.json"] = json.dumps([task]).encode()
+
+    scores = ev.read(cognibench.run(files, quiet=True).folder).scores
+
+    assert scores.filter(judge="human")["trial"].to_list() == [labelled + 1]
 
 
 def test_a_run_can_be_stopped_from_another_thread_and_resumed(server, demo):

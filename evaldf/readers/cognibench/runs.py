@@ -215,7 +215,10 @@ def _take_task(evaluation: Evaluation, task: Record) -> None:
         ]
         return found[0] if len(found) == 1 else {}
 
-    evaluation.fill(task, own("model_responses").get("response_text"), own("human_evaluations"))
+    # Where the model answered twice, a lone form could be about either answer.
+    answer = own("model_responses")
+    several = not answer and task.get("model_responses")
+    evaluation.fill(task, answer.get("response_text"), {} if several else own("human_evaluations"))
 
 
 def apply_reviews(evaluations: Iterable[Evaluation], paths: Sequence[str], tables: Tables) -> None:
