@@ -17,6 +17,7 @@ _Made = TypeVar("_Made")
 
 _WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 _MAX_COUNT = 2**53
+_LAST_SECOND = 1e11  # Past it, a time is in milliseconds.
 
 
 class Trials:
@@ -105,10 +106,10 @@ def total(values: Iterable[Any]) -> Any:
 
 
 def moment(value: object) -> datetime | None:
-    """An ISO time or seconds since 1970, in UTC. A time with no zone is taken to be in UTC."""
+    """An ISO time or one since 1970, in UTC. A time with no zone is taken to be in UTC."""
     try:
         if isinstance(value, int | float):
-            return datetime.fromtimestamp(value, UTC)
+            return datetime.fromtimestamp(value / 1000 if value > _LAST_SECOND else value, UTC)
         time = datetime.fromisoformat(str(value))
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError, OSError):

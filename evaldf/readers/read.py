@@ -105,16 +105,18 @@ def announce(problems: pl.DataFrame, *, strict: bool) -> None:
     if strict and errors.height:
         raise InputError(_first(errors))
     if count := problems.filter(pl.col("severity") != "info").height:
-        first = _first(errors if errors.height else problems.filter(pl.col("severity") != "info"))
         message = (
             f"{count} problem{'s' * (count > 1)} in reading, {errors.height} with loss of data; "
-            f"see `problems`. First: {first}"
+            f"see `problems`. First: {_first(problems)}"
         )
         warnings.warn(message, EvaldfWarning, stacklevel=3)
 
 
 def _first(problems: pl.DataFrame) -> str:
-    path, line, message = problems.select("path", "line", "message").row(0)
+    """The first of the gravest problems."""
+    gravity = pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2)
+    gravest = problems.sort(gravity, maintain_order=True)
+    path, line, message = gravest.select("path", "line", "message").row(0)
     return f"{path}{f':{line}' if line else ''}: {message}"
 
 

@@ -7,6 +7,7 @@ import shutil
 import openpyxl
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -14,6 +15,7 @@ from polars.testing import assert_frame_equal
 import evaldf as ev
 from evaldf.formats import spreadsheet
 from evaldf.frames import SCHEMAS, Evals, build
+from evaldf.readers.decoding.workbook import read_workbook
 from evaldf.reporting.export import export_frames
 
 FORMATS = ["csv", "json", "xlsx"]
@@ -194,3 +196,19 @@ def test_a_report_that_is_named_is_read_beside_other_logs(logs, tmp_path):
     (logs / "quiz.csv").rename(logs / "later.csv")
 
     assert set(ev.read([tmp_path / "old", logs]).outcomes["run"]) == {"quiz", "later"}
+
+
+def test_a_workbook_with_titles_and_restyled_headers_is_still_read(root, tmp_path):
+    evals = ev.read(root / "tests/readers/samples/table/synthetic_long.csv")
+    (path,) = ev.export_frames(evals, tmp_path, "xlsx")
+    sheets = {name: cells.rows() for name, cells in read_workbook(path.read_bytes()).items()}
+    header, *body = sheets["outcomes"]
+    restyled = [name.replace("task_id", "Task ID ") for name in header]
+    sheets["outcomes"] = [["Synthetic results"], [], restyled, *body[:2], [], *body[2:]]
+    with xlsxwriter.Workbook(path) as workbook:
+        for name, rows in sheets.items():
+            sheet = workbook.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+
+    assert ev.read(path).outcomes.equals(evals.outcomes)

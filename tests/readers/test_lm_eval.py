@@ -269,3 +269,27 @@ def test_damaged_results_cost_only_themselves(tmp_path):
 
     assert evals.outcomes.height == 1
     assert "truncated" in said(evals)
+
+
+def test_what_version_0_3_wrote_out_is_read(tmp_path):
+    results = {
+        "results": {"sums": {"acc": 0.5, "acc_stderr": 0.5, "acc_norm": 1.0}},
+        "versions": {"sums": 0},
+        "config": {"model": "hf-causal", "model_args": "pretrained=example/heron"},
+    }
+    asked = {"prompt_0": "1 + 1 = 2", "prompt_1": "1 + 1 = 3", "logit_0": -1.5, "logit_1": -2.5}
+    written = [
+        {"doc_id": n, **asked, "truth": 0, "acc": f"{n}.0", "acc_norm": "1.0"} for n in (0, 1)
+    ]
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    (tmp_path / "sums_write_out_info.json").write_text(json.dumps(written))
+
+    evals = ev.read(tmp_path)
+
+    assert evals.outcomes.select("benchmark", "model", "success").rows() == [
+        ("sums", "example/heron", False),
+        ("sums", "example/heron", True),
+    ]
+    assert set(evals.scores["criterion"]) == {"acc", "acc_norm"}
+    assert evals.tasks["target"].to_list() == ["0", "0"]
+    assert evals.problems.is_empty()

@@ -32,6 +32,8 @@ class Grid(NamedTuple):
     cells: pl.DataFrame
     lines: pl.Series
     """The line, or the sheet's row, on which each row of `cells` starts."""
+    above: Rows
+    """The rows above the header."""
     delimiter: str | None = None
 
 
@@ -56,7 +58,7 @@ def read_delimited(utf8: bytes, find_header: Callable[[Rows], int], notes: Notes
     padded = above[last_line - 1].count(f"{delimiter} ".encode()) >= len(header) - 1 > 0
     parsed = None if padded else _read_quickly(body, delimiter, len(header))
     cells, lines = parsed or _read_carefully(body, delimiter, len(header), last_line, notes)
-    return Grid(header, cells, lines + last_line, delimiter)
+    return Grid(header, cells, lines + last_line, [row for row, _ in sample[:index]], delimiter)
 
 
 def _sample(text: str, delimiter: str) -> list[tuple[list[str], int]]:

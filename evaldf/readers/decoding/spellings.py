@@ -6,12 +6,15 @@ import unicodedata
 
 import polars as pl
 
-_TRUE = "true t yes y pass passed success succeeded successful correct solved ok 1 1.0 1,0"
+_TRUE = "true t yes y pass passed success succeeded successful correct right solved ok 1 1.0 1,0"
 _FALSE = "false f no n fail failed failure unsuccessful incorrect wrong unsolved 0 0.0 0,0"
 # Spreadsheets write truth values in the language of their menus.
 _LOCAL_TRUE = "wahr vrai verdadero verdadeiro vero waar sant prawda истина ja oui sí ✓ ✔ ✅"
-_LOCAL_FALSE = "falsch faux falso onwaar falskt fałsz ложь nein non ✗ ✘ ❌"
+_LOCAL_FALSE = "falsch faux falso onwaar falskt fałsz ложь nein non ✗ ✘ ❌ ✖ ×"
+_EMOJI_STYLE = "\ufe0f"
 _TRUTH = {
+    "✔" + _EMOJI_STYLE: True,
+    "✖" + _EMOJI_STYLE: False,
     **dict.fromkeys(f"{_TRUE} {_LOCAL_TRUE}".split(), True),
     **dict.fromkeys(f"{_FALSE} {_LOCAL_FALSE}".split(), False),
 }

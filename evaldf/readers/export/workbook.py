@@ -11,10 +11,12 @@ from evaldf.formats.spreadsheet import LONG_TEXT_SHEET, continued_name
 from evaldf.frames import SCHEMAS
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import decode_json
+from evaldf.readers.decoding.delimited import SAMPLE_ROWS
 from evaldf.readers.decoding.workbook import ZIP_FAULTS, read_workbook
 from evaldf.readers.export.frame_files import restore
 from evaldf.readers.file import File
 from evaldf.readers.own_frames import sound_rows
+from evaldf.readers.table.names import squashed
 from evaldf.readers.table.sheet import Sheet
 
 _INDEX_BYTES = 1 << 16
@@ -52,9 +54,23 @@ def _joined(sheets: dict[str, pl.DataFrame], name: str) -> pl.DataFrame:
     titles = takewhile(sheets.__contains__, (continued_name(name, part) for part in count(1)))
     if not (parts := [sheets[title] for title in titles if sheets[title].height]):
         return pl.DataFrame()
-    body = pl.concat([part.slice(1) for part in parts], how="diagonal")
-    headers = {str(head): place for place, head in enumerate(parts[0].row(0))}
-    return pl.DataFrame([body.to_series(place).alias(head) for head, place in headers.items()])
+    place, header = _header(parts[0], name)
+    body = pl.concat([parts[0].slice(place + 1), *(p.slice(1) for p in parts[1:])], how="diagonal")
+    columns = {head: index for index, head in enumerate(header) if head is not None}
+    table = pl.DataFrame([body.to_series(index).alias(head) for head, index in columns.items()])
+    return table.filter(pl.any_horizontal(pl.all().is_not_null())) if columns else table
+
+
+def _header(cells: pl.DataFrame, name: str) -> tuple[int, list[str | None]]:
+    """The header's place and names. A person may have restyled it, or put a title above it."""
+    declared = {squashed(column): column for column in SCHEMAS.get(name, ())}
+    for place, row in enumerate(cells.head(SAMPLE_ROWS).rows()):
+        if set(SCHEMAS.get(name, ())) <= set(row):
+            return place, list(row)
+        header = [cell and declared.get(squashed(cell), cell) for cell in row]
+        if set(declared.values()) <= set(header):
+            return place, header
+    return 0, list(cells.row(0))
 
 
 def _restore_long_text(sheets: dict[str, pl.DataFrame]) -> None:

@@ -2,6 +2,7 @@
 
 Since 0.4.3 they share a timestamp: `results_STAMP.json` and `samples_TASK_STAMP.jsonl`. Before,
 a folder held one `results.json`, and `MODEL_ARGS_TASK.jsonl` with `__` for each `=` and `/`.
+Version 0.3 wrote `TASK_write_out_info.json`.
 """
 
 import os
@@ -19,7 +20,10 @@ FORMAT = "lm_eval"
 STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d[-:_]\d\d[-:_]\d\d(?:\.\d+)?")
 _RESULTS = re.compile(rf"(?:[^.].*_({STAMP.pattern})|results)\.json(?:\.gz)?")
 _SAMPLES = re.compile(rf"samples_.+_({STAMP.pattern})\.jsonl?(?:\.gz)?")
-_EARLY_SAMPLES = re.compile(r"(?:pretrained|model|engine|peft|path)__.+\.jsonl(?:\.gz)?")
+_WRITE_OUT = "_write_out_info"
+_EARLY_SAMPLES = re.compile(
+    rf"(?:(?:pretrained|model|engine|peft|path)__.+\.jsonl|.+{_WRITE_OUT}\.json)(?:\.gz)?"
+)
 
 
 def is_results(file: File) -> bool:
@@ -33,7 +37,9 @@ def is_results(file: File) -> bool:
 def is_samples(file: File) -> bool:
     """Whether a file holds a task's samples."""
     record = file.first_record
-    return "doc_id" in record and ("filtered_resps" in record or "resps" in record)
+    return "doc_id" in record and not record.keys().isdisjoint(
+        ("filtered_resps", "resps", "logit_0")
+    )
 
 
 def group_runs(paths: Sequence[str], _: Options) -> Iterator[Source]:
@@ -61,6 +67,8 @@ def task_of(file: File, tasks: Sequence[str]) -> str:
     name = re.sub(rf"^samples_|_{STAMP.pattern}.*", "", file.stem)
     if file.stem.startswith("samples_"):
         return name
+    if name.endswith(_WRITE_OUT):
+        return name.removesuffix(_WRITE_OUT)
     return max((task for task in tasks if name.endswith(f"_{task}")), key=len, default=name)
 
 

@@ -1,5 +1,6 @@
 """Gather a task's records, one for each document and filter, into documents."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,12 +10,13 @@ from evaldf.readers.decoding import parse_number
 from evaldf.readers.file import File
 from evaldf.readers.harness import Record, convert_each, identifier, mapping, sequence
 from evaldf.readers.lm_eval.layout import is_results
-from evaldf.readers.lm_eval.results import Results
+from evaldf.readers.lm_eval.results import NO_FILTER, Results
 
 _FIELDS = frozenset(
     {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
     | {"doc_hash", "prompt_hash", "target_hash"}
 )
+_WRITTEN_OUT = re.compile(r"(?:prompt|logit)_\d+|truth")
 
 
 @dataclass
@@ -41,6 +43,7 @@ def documents_in(file: File, results: Results, task: str, tables: Tables) -> lis
     seen: Counter[tuple[str, object]] = Counter()
 
     def place(record: Record) -> tuple[str, int, str, Record]:
+        record = _from_write_out(record) if "logit_0" in record else record
         task_id, name = identifier(record["doc_id"]), record.get("filter")
         earlier = seen[task_id, name]
         seen[task_id, name] += 1
@@ -55,6 +58,17 @@ def documents_in(file: File, results: Results, task: str, tables: Tables) -> lis
     for task_id, trial, name, record in convert_each(records, place, tables, file.path):
         documents.setdefault((task_id, trial), Document(task_id, trial)).records[name] = record
     return list(documents.values())
+
+
+def _from_write_out(record: Record) -> Record:
+    """A record of version 0.3, with a prompt and a result for each request, in today's form."""
+    reply = record["logit_0"]
+    metrics = {name: value for name, value in record.items() if not _WRITTEN_OUT.fullmatch(name)}
+    # The prompt of a likelihood request ends with one of the choices, so it is not the question.
+    asked = [[record.get("prompt_0")]] if isinstance(reply, str) else []
+    replies = [reply] if asked else []
+    made = {"arguments": asked, "resps": replies, "filtered_resps": replies, "filter": NO_FILTER}
+    return {**metrics, **made, "target": record.get("truth")}
 
 
 def metrics_of(record: Record) -> Record:

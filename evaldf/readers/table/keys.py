@@ -112,22 +112,6 @@ def trials(sheet: Sheet, roles: Roles) -> pl.Series | None:
     return (given + int(given.min() == 0)).cast(pl.Int64).alias("trial")
 
 
-def drop_totals(sheet: Sheet, roles: Roles) -> None:
-    """Leave out the rows of totals and averages that people put below a table."""
-    first = sheet.frame.columns[0]
-    columns = {first, *(roles[role] for role in ("task_id", "row_id", "prompt") if role in roles)}
-    closing = pl.repeat(False, sheet.frame.height, eager=True)
-    for column in columns:
-        if sheet.frame[column].dtype == pl.String:
-            closing |= sheet.text(column).str.contains(names.SUMMARY_WORDS).fill_null(False)
-    at_end = (~closing).reverse().cum_sum().reverse() == 0
-    # A task that is really called `sum` is met further up too, or the table has nothing else.
-    if closing.any() and closing.equals(at_end) and not at_end.all():
-        sheet.drop(
-            at_end, "a row of totals or averages is not a result, and is left out", "warning"
-        )
-
-
 def add_tasks(sheet: Sheet, roles: Roles, keys: pl.DataFrame) -> None:
     """Fill `tasks`, if the table has prompts or targets."""
     if "prompt" in roles or "target" in roles:

@@ -1,21 +1,21 @@
 """Load a file or a frame in memory as sheets: find the header, and flatten nested columns."""
 
 import io
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from evaldf.errors import InputError
-from evaldf.formats.spreadsheet import as_cells, unguarded
+from evaldf.formats.spreadsheet import as_cells
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import encodings
 from evaldf.readers.decoding.delimited import SAMPLE_ROWS, Grid, Rows, read_delimited
 from evaldf.readers.decoding.workbook import ZIP_MAGIC, read_workbook
 from evaldf.readers.file import JSON_SUFFIXES, File
 from evaldf.readers.table import json_tables, names
-from evaldf.readers.table.sheet import IN_MEMORY, Sheet, is_unnamed, listed, unique_names
+from evaldf.readers.table.furniture import text_sheet
+from evaldf.readers.table.sheet import IN_MEMORY, Sheet, unique_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 PARQUET_MAGIC = b"PAR1"
 
 _HEADER_WITHIN = 25
-_UNIT = re.compile(r"\s*(?:[(\[].{1,20}[)\]]|-|%|\$|usd|ms|s|units?|tokens)?\s*", re.IGNORECASE)
 
 
 def load_file(file: File, tables: Tables) -> list[Sheet]:
@@ -36,7 +35,7 @@ def load_file(file: File, tables: Tables) -> list[Sheet]:
     if is_json(file):
         return [json_tables.load(file, tables)]
     grid = read_delimited(file.utf8.replace(b"\r\n", b"\n"), find_header, file.problems)
-    return [_text_sheet(grid, Sheet(grid.cells, file.path, tables=tables))]
+    return [text_sheet(grid, Sheet(grid.cells, file.path, tables=tables))]
 
 
 def is_json(file: File) -> bool:
@@ -106,46 +105,10 @@ def _workbook_sheets(file: File, tables: Tables) -> list[Sheet]:
             rows[0] = ("unnamed",) * cells.width
         place = find_header(rows)
         lines = pl.int_range(place + 2, cells.height + 1, eager=True)
-        grid = Grid(list(rows[place]), cells.slice(place + 1), lines)
+        grid = Grid(list(rows[place]), cells.slice(place + 1), lines, rows[:place])
         title = name if len(filled) > 1 else None
-        sheets.append(_text_sheet(grid, Sheet(grid.cells, file.path, title=title, tables=tables)))
+        sheets.append(text_sheet(grid, Sheet(grid.cells, file.path, title=title, tables=tables)))
     return sheets
-
-
-def _text_sheet(grid: Grid, sheet: Sheet) -> Sheet:
-    headers = unique_names(unguarded(pl.Series(grid.header, dtype=pl.String)))
-    columns = [unguarded(c).alias(name) for c, name in zip(grid.cells, headers, strict=True)]
-    sheet.frame, sheet.lines = pl.DataFrame(columns), grid.lines
-    sheet.typed, sheet.delimiter = False, grid.delimiter
-    filled = sheet.frame.select((pl.all().str.strip_chars("\x1a \t\u00a0") != "").fill_null(False))
-    blank = [name for name in headers if is_unnamed(name) and not filled[name].any()]
-    if len(blank) < len(headers):
-        sheet.frame, filled = sheet.frame.drop(blank), filled.drop(blank)
-    _drop_furniture(sheet, filled, dict(zip(headers, grid.header, strict=True)))
-    return sheet
-
-
-def _drop_furniture(sheet: Sheet, filled: pl.DataFrame, headers: dict[str, str]) -> None:
-    """Leave out blank rows, repeats of the header, comments, and notes below the table."""
-    count = filled.sum_horizontal()
-    first = sheet.frame.to_series().str.strip_chars("\ufeff ")
-    repeats = first == headers[first.name].strip()
-    for column in sheet.frame.get_columns()[1:] if repeats.any() else ():
-        repeats &= column.str.strip_chars().fill_null("") == headers[column.name].strip()
-    alone = (count == 1) & filled.to_series() & (filled.width > 1)
-    below = (count > 1).reverse().cum_sum().reverse() == 0
-    remarks = alone & (first.str.starts_with("#") | (below & first.str.contains(" ", literal=True)))
-    sheet.note_rows(repeats, "the header is repeated, which is not a result", "info")
-    message = f"a remark is left out: {listed(first.filter(remarks), 1)}"
-    sheet.note_rows(remarks, message, "warning")
-    sheet.drop((count == 0) | repeats.fill_null(False) | remarks.fill_null(False), None)
-    if sheet.frame.height > 1 and _is_units(sheet.frame.row(0)):
-        is_first = pl.int_range(sheet.frame.height, eager=True) == 0
-        sheet.drop(is_first, "a row of units is not a result, and is left out", "info")
-
-
-def _is_units(row: tuple[str | None, ...]) -> bool:
-    return not row[0] and all(_UNIT.fullmatch(cell or "") for cell in row)
 
 
 def _plain(column: pl.Series) -> Iterator[pl.Series]:

@@ -1,9 +1,12 @@
 """Read a long table: a row an attempt."""
 
+import re
+
 import polars as pl
 
+from evaldf.errors import InputError
 from evaldf.readers.base import Options
-from evaldf.readers.table import keys, measures, names
+from evaldf.readers.table import doubts, keys, measures, names
 from evaldf.readers.table.keys import Defaults
 from evaldf.readers.table.outcomes import MARK, add_attempts
 from evaldf.readers.table.roles import Roles
@@ -11,16 +14,22 @@ from evaldf.readers.table.sheet import NotResultsError, Sheet
 
 _AMOUNTS = {"cost": False, "seconds": False, "input_tokens": True, "output_tokens": True}
 _SETS_OF_TASKS = ("dataset", "datasetname", "task", "taskname", "eval", "suite")
+_COUNTS_TRIALS = re.compile("seed|sample|trial|rollout|completion|generation")
 
 
 def read_long(sheet: Sheet, roles: Roles, defaults: Defaults, options: Options) -> None:
     """Fill the frames from a table that has a column of verdicts or scores."""
-    keys.drop_totals(sheet, roles)
     if "model" in roles:
         _drop_unnamed_models(sheet, roles)
     several = "model" in roles and sheet.frame[roles["model"]].n_unique() > 1
+    if "task_id" not in options.columns:
+        _demote_set_of_tasks(sheet, roles)
     keys.settle_task(sheet, roles, per_task=not several)
     _refuse_summary(sheet, roles, options)
+    doubts.note_counts(sheet, roles)
+    if "success" in roles and "success" not in options.columns:
+        _refuse_prediction(sheet, roles)
+        doubts.note_rival_verdicts(sheet, roles)
     trials = keys.trials(sheet, roles)
     rows = pl.DataFrame(
         [
@@ -48,6 +57,32 @@ def _drop_unnamed_models(sheet: Sheet, roles: Roles) -> None:
         sheet.drop(unnamed, f"{roles['model']!r} is blank, so the row is left out")
 
 
+def _demote_set_of_tasks(sheet: Sheet, roles: Roles) -> None:
+    """`task` names a kind of task, such as `mmlu`, if one model meets several prompts under it."""
+    if "prompt" not in roles or names.squashed(roles.get("task_id", "")) not in _SETS_OF_TASKS:
+        return
+    tasks, prompts = roles["task_id"], roles["prompt"]
+    met = [roles[role] for role in ("benchmark", "run", "model", "trial") if role in roles]
+    cells = pl.DataFrame([sheet.text(column) for column in {*met, tasks, prompts}])
+    finer = cells[prompts].n_unique() > cells[tasks].n_unique()
+    if finer and cells.n_unique() > cells.drop(prompts).n_unique():
+        sheet.note(f"each {tasks!r} has several prompts, so it is kept for grouping")
+        del roles["task_id"]
+
+
+def _refuse_prediction(sheet: Sheet, roles: Roles) -> None:
+    """Beside an expected yes or no, a `result` of yes or no may be the model's answer."""
+    verdict, target = roles["success"], roles.get("target")
+    if names.squashed(verdict) not in ("result", "outcome", "verdict") or "answer" in roles:
+        return
+    if target and sheet.present(target).any() and sheet.truth_share(target) == 1:
+        raise InputError(
+            f"is ambiguous: {verdict!r} could be the verdict, or an answer to compare with "
+            f"{target!r}. If it is the verdict, say --column success={verdict}; else add a "
+            "column `correct`"
+        )
+
+
 def _refuse_summary(sheet: Sheet, roles: Roles, options: Options) -> None:
     """A leaderboard read as attempts would give each model a sample of one."""
     if keys.names_task(roles) or "success" in roles or "score" in options.columns:
@@ -73,18 +108,17 @@ def _explain_repeats(
     """Look for a column that tells repeated rows apart, before they are taken as trials."""
     if rows.n_unique() == rows.height:
         return rows
+    used = {column for role, column in roles.items() if role != "prompt"}
     for column in sheet.frame.columns:
-        if column in roles.values() or sheet.frame[column].dtype != pl.String:
+        if column in used or _COUNTS_TRIALS.search(names.squashed(column)):
             continue
         values = sheet.text(column).alias("telling")
-        if values.n_unique() > len(values) / 2 or rows.with_columns(values).n_unique() < len(
-            values
-        ):
+        if values.n_unique() > rows.height / 2 or rows.hstack([values]).n_unique() < rows.height:
             continue
         if "benchmark" not in roles and names.squashed(column) in _SETS_OF_TASKS:
             sheet.note(f"task ids repeat for each {column!r}, which is read as the benchmark")
             return rows.with_columns(benchmark=values.fill_null(rows["benchmark"]))
-        if "model" not in roles and not options.model:
+        if "model" not in roles and not options.model and sheet.number_share(column) < 1:
             raise NotResultsError(
                 f"is ambiguous: it names no model, and its tasks repeat for each {column!r}. If it "
                 f"holds results, say --column model=THEIRS, or --model NAME; {sheet.found()}",
@@ -108,7 +142,7 @@ def _results(sheet: Sheet, roles: Roles, options: Options) -> list[pl.Series]:
         if role in roles
     }
     first, *_, last = [*read.values()] * 2
-    word = first["word"].fill_null(last["word"]).set(first["value"].is_not_null(), None)
+    word = first["word"].fill_null(last["word"].set(first["value"].is_not_null(), None))
     stated = keys.named(sheet, roles, "status" if "status" in roles else "source_status", None)
     columns = [
         last["value"].alias("score"),
@@ -118,7 +152,7 @@ def _results(sheet: Sheet, roles: Roles, options: Options) -> list[pl.Series]:
         keys.errors(sheet, roles),
     ]
     if "success" in read:
-        columns.append(read["success"]["value"].cast(pl.Boolean).alias("success"))
+        columns.append((read["success"]["value"] == 1).alias("success"))
     if "rationale" in roles:
         columns.append(keys.prose(sheet, roles, "rationale"))
     for role, whole in _AMOUNTS.items():

@@ -4,7 +4,7 @@ import polars as pl
 
 from evaldf.errors import InputError
 from evaldf.frames import STATUSES
-from evaldf.readers.table.sheet import Sheet, per_value
+from evaldf.readers.table.sheet import PARTIAL, Sheet, per_value
 
 _STATUS_WORDS = {
     "no_answer": "timeout timed_out refused refusal no_response",
@@ -24,16 +24,30 @@ def status_words(text: pl.Expr) -> pl.Expr:
     return word.replace_strict(_STATUS_OF, default=None, return_dtype=pl.String)
 
 
+def is_measure(sheet: Sheet, column: str) -> bool:
+    """Whether a column is mostly verdicts, scores or words such as `timeout`."""
+    share = sheet.number_share(column) if sheet.present(column).any() else 0
+    return share > 0 and share + sheet.share(column, status_words) > 0.6
+
+
+def is_verdicts(sheet: Sheet, column: str) -> bool:
+    """Whether a column has truth values, and no other numbers."""
+    return 0 < sheet.truth_share(column) == sheet.number_share(column)
+
+
 def read_measure(sheet: Sheet, column: str, *, verdict: bool, scale: float | None) -> pl.DataFrame:
     """A column of verdicts or scores as `value`, with the `word` of each cell that is neither.
 
     Cells that are not even a known word, such as `timeout`, are reported.
     """
     truths = sheet.booleans(column).cast(pl.Float64)
+    text = sheet.text(column)
+    partial = text.str.contains(PARTIAL).fill_null(False)
+    truths = truths.set(partial, 0.5)
     values = truths if verdict else _scores(sheet, column, scale)
     if values.has_nulls():
         values = values.zip_with(values.is_not_null(), truths)
-    word = sheet.text(column).set(values.is_not_null() | ~sheet.present(column), None)
+    word = text.set((values.is_not_null() & ~partial) | ~sheet.present(column), None)
     if word.null_count() < len(word):
         known = per_value(word, status_words)
         read = known.zip_with(known.is_not_null(), values.cast(pl.String))
@@ -49,7 +63,8 @@ def settle(attempts: pl.DataFrame) -> pl.DataFrame:
     """
     score, word = pl.col("score"), pl.col("word")
     if "success" not in attempts.columns:
-        binary = score.is_in([0.0, 1.0]).all().over("benchmark", *_criterion(attempts))
+        is_verdict = score.is_in([0.0, 1.0]) | word.str.contains(PARTIAL).fill_null(False)
+        binary = is_verdict.all().over("benchmark", *_criterion(attempts))
         attempts = attempts.with_columns(success=pl.when(binary).then(score == 1))
     said = per_value(attempts["source_status"], status_words)
     stated = pl.coalesce(

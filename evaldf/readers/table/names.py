@@ -54,13 +54,14 @@ PAIRWISE = {
                 "first a", "model_x"],
     "model_b": ["model_b", "right right_model model_right",
                 "model_2 second_model system_b player_b", "second b", "model_y"],
-    "winner": ["winner", "preference preferred verdict vote choice", "result outcome label better"],
+    "winner": ["winner", "preference preferred verdict vote choice",
+               "result outcome label better win"],
     "loser": ["loser"],
     "score_a": ["score_a"],
     "score_b": ["score_b"],
     "won_a": ["winner_model_a"],
     "won_b": ["winner_model_b"],
-    "tied": ["winner_tie"],
+    "tied": ["winner_tie", "tie is_tie tied draw is_draw"],
     "margin": ["margin"],
     "seated": ["seated"],
     "length_a": ["length_a"],
@@ -72,8 +73,6 @@ PAIRWISE = {
 MODELS = "models"
 """The entry of `columns=` that lists the model columns of a wide table, with commas between."""
 
-SUMMARY_WORDS = r"(?i)^(?:grand )?(?:totals?|sum|averages?|avg|mean|overall|median)\W*$"
-
 _MODEL_FAMILY = re.compile(
     r"gpt|claude|llama|gemini|gemma|mi[sx]tral|qwen|deepseek|grok|sonnet|opus|haiku|falcon|vicuna"
     r"|kimi|olmo|\b(?:o[134]|phi|glm|yi|command|model|baseline|ours|[0-9]+b)\b"
@@ -82,8 +81,12 @@ _NOT_A_MODEL = re.compile(
     r"^(?:is|has|n|num|no|use)\b|\b(?:id|idx|index|count|difficulty|level|year|date|time|timestamp"
     r"|tokens?|length|len|words|size|steps?|seed|temperature|loss|lr|weight|cost|price|latency"
     r"|seconds|ms|rank|turns?|fold|split|label|answer|precision|recall|f1|bleu|rouge\w*|accuracy"
-    r"|score|rate|total|sum|average|avg|mean|median|std|min|max|overall|number|unnamed)\b"
+    r"|score|rate|total|sum|average|avg|mean|median|std|min|max|overall|number|unnamed"
+    r"|diff|difference|delta|both|agree\w*|hard|flag\w*|points|confidence|prob\w*|perplexity"
+    r"|faithfulness|relevanc[ey]|toxicity|coherence|fluency|helpfulness|similarity)\b"
 )
+_AMOUNT = re.compile(r"\b(?:id|tokens|cost|price|latency|seconds|ms|time|length|confidence)\b")
+_SCALE = re.compile(r"(?i)\s*[(\[](?:[0-9]+ ?(?:[-–]|to) ?[0-9]+|\w* ?/ ?\w+|out of [0-9]+)[)\]]$")
 _KNOWN = {
     re.sub(r"[\W_]", "", name): role
     for roles in (PAIRWISE, LONG)
@@ -105,7 +108,12 @@ def snake_case(name: str) -> str:
 
 def known_role(name: str) -> str | None:
     """Which of our columns a header could stand for."""
-    return _KNOWN.get(squashed(name))
+    return _KNOWN.get(squashed(without_scale(name)))
+
+
+def without_scale(name: str) -> str:
+    """A header without the scale that people add, as in `Score (1-10)` and `Correct (Y/N)`."""
+    return _SCALE.sub("", name)
 
 
 def looks_like_model(name: str) -> bool:
@@ -116,6 +124,11 @@ def looks_like_model(name: str) -> bool:
 def describes_tasks(name: str) -> bool:
     """Whether a header names a property or a statistic, and so cannot be a model's name."""
     return bool(_NOT_A_MODEL.search(_words(name)))
+
+
+def is_amount(name: str) -> bool:
+    """Whether a header names a cost, a time or the like, as `gpt-4 latency (s)` does."""
+    return bool(_AMOUNT.search(_words(name)))
 
 
 def _words(name: str) -> str:

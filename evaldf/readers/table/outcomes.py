@@ -6,6 +6,7 @@ import polars as pl
 
 from evaldf.formats.credentials import settings_text
 from evaldf.frames import KEY
+from evaldf.readers.table import doubts
 from evaldf.readers.table.keys import Defaults
 from evaldf.readers.table.roles import Roles
 from evaldf.readers.table.sheet import Sheet, listed
@@ -26,6 +27,7 @@ def add_attempts(sheet: Sheet, rows: pl.DataFrame, roles: Roles, defaults: Defau
         rows = _merge_marks(sheet, rows, mark)
     if "rationale" in roles:
         rows = rows.drop("rationale")
+    doubts.note_results(sheet, rows)
     sheet.tables.add("outcomes", rows.with_columns(path=pl.lit(sheet.path)))
     add_runs(sheet, rows.select("benchmark", "run", "model"), roles, defaults)
 

@@ -5,7 +5,7 @@ import polars as pl
 from evaldf.errors import InputError
 from evaldf.readers import verdicts
 from evaldf.readers.decoding import decode_json
-from evaldf.readers.table import keys, names
+from evaldf.readers.table import doubts, keys, names
 from evaldf.readers.table.keys import Defaults
 from evaldf.readers.table.outcomes import add_runs, note_near_names
 from evaldf.readers.table.roles import Roles
@@ -31,6 +31,7 @@ def read_pairwise(sheet: Sheet, roles: Roles, defaults: Defaults) -> None:
     unnamed = sheet.text(seats[0]).is_null() | sheet.text(seats[1]).is_null()
     sheet.drop(unnamed, "a model's name is blank, so the row is left out")
     keys.settle_task(sheet, roles, per_task=False)
+    doubts.note_counts(sheet, roles)
     trials = keys.trials(sheet, roles)
     rows = pl.DataFrame(
         [
@@ -49,6 +50,9 @@ def read_pairwise(sheet: Sheet, roles: Roles, defaults: Defaults) -> None:
     keys.add_tasks(sheet, roles, rows)
     note_near_names(sheet, pl.concat([rows["model_a"], rows["model_b"]]))
     rows = rows.with_columns(score_a=1.0) if ranked else _with_verdicts(sheet, roles, rows)
+    if "tied" in roles and "winner" in roles:
+        tied = sheet.booleans(roles["tied"]).fill_null(False)
+        rows = rows.with_columns(rows["score_a"].set(tied, 0.5))
     failed = pl.when(pl.col("score_a").is_null()).then(pl.lit("no verdict"))
     # The label stays as metadata, since it tells a tie of two bad answers from other ties.
     used = [column for role, column in roles.items() if ranked or role != "winner"]
@@ -143,14 +147,15 @@ def _from_labels(labels: pl.Series, rows: pl.DataFrame) -> pl.Series:
 
 
 def _numbered_seats(labels: pl.Series, column: str) -> dict[str, float | None]:
-    """1 and 2 name the seats. With no 2, a 0 or a 1 could stand for either."""
+    """1 and 2 name the seats, unless there is no 2, or other numbers show a scale or a code."""
     cells = labels.drop_nulls().unique()
     numbers = dict(zip(cells, cells.cast(pl.Float64, strict=False), strict=True))
     found = {number for number in numbers.values() if number is not None and number == number}
-    if found and 2 not in found:
+    if found and (2 not in found or found - {1, 1.5, 2}):
         raise InputError(
             f"is ambiguous: {column!r} holds numbers, which could be seats or scores. If it is the "
-            f"first model's score (1 a win, 0.5 a tie, 0 a loss), say --column score_a={column}"
+            f"first model's score (1 a win, 0.5 a tie, 0 a loss), say --column score_a={column}; "
+            "else write A, B or tie"
         )
     return {cell: {1.0: 1.0, 1.5: 0.5, 2.0: 0.0}.get(n) for cell, n in numbers.items() if n}
 

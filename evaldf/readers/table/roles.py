@@ -47,7 +47,7 @@ def assign(sheet: Sheet, aliases: Mapping[str, Sequence[str]], chosen: Roles) ->
     by_name: dict[str, list[str]] = {}
     for column in sheet.frame.columns:
         # A repeated header has been numbered, and is as good a candidate as the first.
-        original = column.removesuffix(" (2)")
+        original = names.without_scale(column.removesuffix(" (2)"))
         by_name.setdefault(names.squashed(original), []).append(column)
     for role, tiers in aliases.items():
         # Whoever names the measure does not want another one guessed beside it.

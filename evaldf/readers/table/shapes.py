@@ -5,13 +5,14 @@ import polars as pl
 from evaldf.frames import KEY, SCHEMAS
 from evaldf.readers.base import Options
 from evaldf.readers.own_frames import add_own_frame, frame_with
-from evaldf.readers.table import keys, names
+from evaldf.readers.table import keys, names, reshape
 from evaldf.readers.table.keys import Defaults
 from evaldf.readers.table.long import read_long
 from evaldf.readers.table.pairwise import is_pairwise, read_pairwise
 from evaldf.readers.table.roles import Roles, assign, chosen_columns
 from evaldf.readers.table.sheet import NotResultsError, Sheet
-from evaldf.readers.table.wide import model_columns, read_wide
+from evaldf.readers.table.totals import drop_totals
+from evaldf.readers.table.wide import known_models, model_columns, read_wide
 
 _ESTIMATES = ({"cilow", "cihigh"}, {"winrate", "standarderror"}, {"pvalue"}, {"successrate"})
 _HOW_TO_SAY = (
@@ -36,6 +37,8 @@ def read_sheet(sheet: Sheet, defaults: Defaults, options: Options) -> None:
     headers = set(map(names.squashed, sheet.frame.columns))
     if not options.columns and any(columns <= headers for columns in _ESTIMATES):
         raise NotResultsError("holds estimates, not the results behind them", "info")
+    drop_totals(sheet)
+    reshape.fill_merged_cells(sheet)
     wants_outcomes = not options.columns.keys().isdisjoint(("success", "score", names.MODELS))
     if not wants_outcomes and _names_two_models(sheet, chosen):
         roles = assign(sheet, names.PAIRWISE, chosen)
@@ -47,8 +50,20 @@ def read_sheet(sheet: Sheet, defaults: Defaults, options: Options) -> None:
                 f"(`columns=` in Python); {sheet.found()}",
                 "warning",
             )
-    roles = {} if names.MODELS in options.columns else _long_roles(sheet, chosen)
+    return _read_attempts(sheet, chosen, defaults, options)
+
+
+def _read_attempts(sheet: Sheet, chosen: Roles, defaults: Defaults, options: Options) -> None:
+    is_listed = names.MODELS in options.columns
+    roles = {} if is_listed else _long_roles(sheet, chosen)
+    if not options.columns and "model" not in roles and reshape.rows_are_models(sheet):
+        roles["model"] = sheet.frame.columns[0]
     if "success" in roles or "score" in roles:
+        # Beside a column for each model, `score` or `points` describes the task.
+        is_settled = "model" in roles or options.model or {"success", "score"} & chosen.keys()
+        if is_settled or len(known_models(sheet, sheet.frame.columns)) < 2:
+            return read_long(sheet, roles, defaults, options)
+    elif not is_listed and reshape.stack_columns(sheet, roles):
         return read_long(sheet, roles, defaults, options)
     if "model" not in roles:
         wide_roles = assign(sheet, names.WIDE, chosen)
@@ -86,7 +101,8 @@ def _no_measure(sheet: Sheet, roles: Roles) -> NotResultsError:
     if measures or ("model" in roles and "answer" not in roles):
         message = f"has no column that is plainly a verdict or a score. {_HOW_TO_SAY}"
         return NotResultsError(f"{message}; {sheet.found()}", "warning")
-    return NotResultsError(f"holds no verdicts or scores, so no results; {sheet.found()}", "info")
+    message = f"holds no verdicts or scores, so no results. {_HOW_TO_SAY}"
+    return NotResultsError(f"{message}; {sheet.found()}", "info")
 
 
 def _read_own_frame(sheet: Sheet, options: Options) -> bool:

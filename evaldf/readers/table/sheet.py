@@ -16,6 +16,10 @@ from evaldf.readers.table import names
 IN_MEMORY = "<frame>"
 """The path of a table that is not a file."""
 
+PARTIAL = r"(?i)^\s*partial(?:ly)?(?:[ _](?:correct|pass|success|credit))?\s*$"
+"""A verdict that scores a half, and is no success."""
+
+_FAILED_BECAUSE = r"^(?:fail|failed|incorrect|wrong) ?[:(]"
 _COMMA_DECIMAL = r"^[+-]?[0-9.]*,[0-9]+(?:[eE][+-]?[0-9]+)?%?$"
 _POINT_DECIMAL = r"^[+-]?[0-9,]*\.[0-9]+(?:[eE][+-]?[0-9]+)?%?$"
 _SEVERAL_COMMAS = r"^[+-]?[0-9]+(?:,[0-9]{3}){2,}$"
@@ -43,6 +47,8 @@ class Sheet:
     typed: bool = True
     """Whether the source tells numbers from text. CSV does not."""
     delimiter: str | None = None
+    stated: tuple[str, float] | None = None
+    """The name and value of a headline figure that the file gives beside its rows."""
     tables: Tables = field(default_factory=Tables)
 
     def text(self, column: str) -> pl.Series:
@@ -225,12 +231,20 @@ def _text_list(cell: str | None) -> list[str | None] | None:
 
 def _any_number(text: pl.Expr) -> pl.Expr:
     with_comma = spellings.numbers(text, decimal_comma=True)
-    return pl.coalesce(spellings.numbers(text), with_comma, spellings.booleans(text))
+    return pl.coalesce(spellings.numbers(text), with_comma, _truth(text))
 
 
 def _truth(text: pl.Expr) -> pl.Expr:
     number = spellings.numbers(text.str.replace(",", ".", literal=True))
-    return pl.coalesce(spellings.booleans(text), pl.when(number.is_in([0.0, 1.0])).then(number > 0))
+    word = text.str.strip_chars().str.to_lowercase()
+    return pl.coalesce(
+        spellings.booleans(text),
+        pl.when(number.is_in([0.0, 1.0])).then(number > 0),
+        # Alone, an X may mark a pass, and P may be partial credit.
+        pl.when((word == "x") & word.str.contains("^[✓✔✅]").any()).then(False),
+        pl.when((word == "p") & (word == "f").any()).then(True),
+        pl.when(word.str.contains(f"{PARTIAL}|{_FAILED_BECAUSE}")).then(False),
+    )
 
 
 def _bare(values: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ from evaldf.readers.table import keys, measures, names
 from evaldf.readers.table.keys import Defaults
 from evaldf.readers.table.outcomes import MARK, add_attempts
 from evaldf.readers.table.roles import Roles, find_column
-from evaldf.readers.table.sheet import Sheet, is_unnamed, listed
+from evaldf.readers.table.sheet import NotResultsError, Sheet, is_unnamed, listed
 
 _SUFFIXED = re.compile(
     r"(?P<model>.+?)[\s_.:/-]+(?P<measure>(?:is[\s_])?correct|success|passed|pass|score)$", re.I
@@ -23,12 +23,13 @@ def model_columns(sheet: Sheet, roles: Roles, options: Options) -> dict[str, str
     if names.MODELS in options.columns:
         return _listed_models(sheet, options.columns[names.MODELS])
     free = [c for c in sheet.frame.columns if c not in roles.values() and not is_unnamed(c)]
-    numeric = [c for c in free if sheet.present(c).any() and _is_measure(sheet, c)]
+    numeric = [c for c in free if measures.is_measure(sheet, c)]
     if suffixed := _suffixed(numeric):
         return suffixed
-    named = [c for c in numeric if names.looks_like_model(c) and not _is_amount(c)]
-    plausible = [c for c in numeric if c in named or not names.describes_tasks(c)]
-    models = [c for c in plausible if c in named or _is_fraction(sheet, c, options)]
+    named = known_models(sheet, numeric)
+    plausible = [c for c in numeric if c in named or not _is_property(c)]
+    top = max([options.score_scale or 1, *(_highest(sheet, c) for c in named)])
+    models = [c for c in plausible if c in named or _is_within(sheet, c, top)]
     identified = keys.names_task(roles) or is_unnamed(sheet.frame.columns[0])
     # Any table has an `id`, so beside that alone, ratings count only if there is nothing else.
     if len(models) < 2 and identified and ("row_id" not in roles or plausible == free):
@@ -36,14 +37,23 @@ def model_columns(sheet: Sheet, roles: Roles, options: Options) -> dict[str, str
     # Without ids, any table of numbers would do: there must be little else in it.
     if not identified and not named and len(models) < len(free) - 1:
         return {}
-    return {column: column for column in models} if len(models) > 1 or named else {}
+    if len(models) < 2 and not named:
+        return {}
+    _refuse_answers(sheet, roles, models)
+    _refuse_summary(sheet, roles, models)
+    return {column: column for column in models}
+
+
+def known_models(sheet: Sheet, columns: list[str]) -> list[str]:
+    """The columns of results that are headed by a well-known model's name."""
+    headed = [c for c in columns if names.looks_like_model(c) and not names.is_amount(c)]
+    return [column for column in headed if measures.is_measure(sheet, column)]
 
 
 def read_wide(
     sheet: Sheet, roles: Roles, models: dict[str, str], defaults: Defaults, options: Options
 ) -> None:
     """Fill the frames from a table with the columns `models`."""
-    keys.drop_totals(sheet, roles)
     keys.settle_task(sheet, roles, per_task=True)
     if not keys.names_task(roles):
         _adopt_first_column(sheet, roles, models)
@@ -87,19 +97,47 @@ def _listed_models(sheet: Sheet, wanted: str) -> dict[str, str]:
     return {column: column for column in found.values() if column}
 
 
-def _is_measure(sheet: Sheet, column: str) -> bool:
-    share = sheet.number_share(column)
-    return share > 0 and share + sheet.share(column, measures.status_words) > 0.6
+def _is_property(column: str) -> bool:
+    return names.describes_tasks(column) or names.known_role(column) in ("success", "score")
 
 
-def _is_amount(column: str) -> bool:
-    return bool(re.search(r"(?i)[\s_](?:id|tokens|cost|latency|seconds|time|length)$", column))
+def _highest(sheet: Sheet, column: str) -> float:
+    highest = sheet.numbers(column).max()
+    return highest if isinstance(highest, float) else 0
 
 
-def _is_fraction(sheet: Sheet, column: str, options: Options) -> bool:
-    if sheet.truth_share(column) == sheet.number_share(column):
-        return True
-    return bool(sheet.numbers(column).is_between(0, options.score_scale or 1).all())
+def _is_within(sheet: Sheet, column: str, top: float) -> bool:
+    return measures.is_verdicts(sheet, column) or sheet.numbers(column).is_between(0, top).all()
+
+
+def _refuse_answers(sheet: Sheet, roles: Roles, models: list[str]) -> None:
+    """Columns whose cells are like the right answers may hold each model's answer."""
+    others = [c for c in sheet.frame.columns if names.squashed(c) in ("label", "answer")]
+    gold = roles.get("target") or next(iter(others), None)
+    if gold is None or gold in models or not measures.is_measure(sheet, gold):
+        return
+    if all(measures.is_verdicts(sheet, column) for column in models):
+        alike = measures.is_verdicts(sheet, gold)
+    else:
+        same = sum((sheet.text(column) == sheet.text(gold)).sum() for column in models)
+        alike = same > 0.3 * sheet.frame.height * len(models)
+    if alike:
+        raise InputError(
+            f"is ambiguous: {listed(models, 5)} could hold answers to compare with {gold!r}, which "
+            "evaldf does not grade. If they hold verdicts or scores, say --column models=A,B"
+        )
+
+
+def _refuse_summary(sheet: Sheet, roles: Roles, models: list[str]) -> None:
+    if "benchmark" not in roles or keys.names_task(roles):
+        return
+    alone = sheet.frame[roles["benchmark"]].n_unique() == sheet.frame.height
+    if alone and not all(measures.is_verdicts(sheet, column) for column in models):
+        raise NotResultsError(
+            "has one figure for each model and benchmark, so it looks like a summary. To read it "
+            f"anyway, say --column models=A,B; {sheet.found()}",
+            "warning",
+        )
 
 
 def _suffixed(columns: list[str]) -> dict[str, str]:
