@@ -3,14 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from evaldf.cognibench.verify import verify_answer
+from evaldf.cognibench.verify import Verification, check_answer, verify_answer
 
 if TYPE_CHECKING:
     from evaldf.cognibench.batches import batch_status, cancel_batches
     from evaldf.cognibench.config import Config
     from evaldf.cognibench.ingestion import Ingested, Skipped, ingest
     from evaldf.cognibench.pipeline import RunProgress
-    from evaldf.cognibench.prompts import list_templates
     from evaldf.cognibench.results import RunResult
     from evaldf.cognibench.review import flagged, get_evaluation, save_review
     from evaldf.cognibench.runner import Estimate, estimate, run
@@ -21,7 +20,6 @@ _MODULES = {
     "config": ("Config",),
     "ingestion": ("Ingested", "Skipped", "ingest"),
     "pipeline": ("RunProgress",),
-    "prompts": ("list_templates",),
     "results": ("RunResult",),
     "review": ("flagged", "get_evaluation", "save_review"),
     "runner": ("Estimate", "estimate", "run"),
@@ -34,13 +32,14 @@ __all__ = [
     "RunProgress",
     "RunResult",
     "Skipped",
+    "Verification",
     "batch_status",
     "cancel_batches",
+    "check_answer",
     "estimate",
     "flagged",
     "get_evaluation",
     "ingest",
-    "list_templates",
     "run",
     "save_review",
     "verify_answer",

@@ -20,6 +20,8 @@ from evaldf.readers.cognibench.rows import BENCHMARK
 
 Structured = Verdict[Record | str]
 
+_UNSTRUCTURED = "The structuring model gave no steps, so the judge may not have seen the answer."
+
 
 @dataclass(frozen=True)
 class Grader:
@@ -103,6 +105,8 @@ class Grader:
         verdict, reasons = rubric.assess(
             marks, error=judged.error, verified=check.verified, rules=self.config.rules
         )
+        if marks and isinstance(structured[0].value, str):
+            reasons = sorted([*reasons, _UNSTRUCTURED])
         structuring = (*structured[0].replies, *(structured[1].replies if counts_ideal else ()))
         return {
             "evaluation_id": evaluation_id,
@@ -184,7 +188,8 @@ def _structured(text: str) -> Record | str:
 def _structuring_error(structured: tuple[Structured, Structured]) -> str | None:
     for whose, result in zip(("answer", "ideal solution"), structured, strict=True):
         if result.value is None:
-            return f"structuring the {whose} failed: {result.error}"
+            advice = "; raise --max-tokens" if result.replies[-1].status == "truncated" else ""
+            return f"structuring the {whose} failed: {result.error}{advice}"
     return None
 
 

@@ -13,16 +13,8 @@ from evaldf.cognibench.storage import append_line, read_lines, write_json, write
 from evaldf.cognibench.tasks import Answer, Task, answers_to
 from evaldf.formats.cognibench import names
 from evaldf.formats.cognibench.records import Record
-from evaldf.llm import (
-    BatchClient,
-    Client,
-    Endpoint,
-    Journal,
-    NotJournaledError,
-    Progress,
-    Request,
-    gather,
-)
+from evaldf.llm import BatchClient, Client, Endpoint, Journal, NotJournaledError, Request, gather
+from evaldf.llm.progress import Progress
 
 
 @dataclass(frozen=True)

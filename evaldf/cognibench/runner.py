@@ -20,7 +20,8 @@ from evaldf.cognibench.results import RunResult
 from evaldf.cognibench.tasks import Answer, Task, answers_to
 from evaldf.errors import EvaldfWarning, InputError
 from evaldf.formats.cognibench import names
-from evaldf.llm import RunStoppedError, estimate_tokens, run_sync
+from evaldf.llm import RunStoppedError, run_sync
+from evaldf.llm.calls import estimate_tokens
 from evaldf.readers.walk import PathLike, as_paths
 
 Inputs: TypeAlias = Ingested | PathLike | Iterable[PathLike] | Mapping[str, bytes]

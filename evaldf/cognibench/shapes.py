@@ -21,6 +21,8 @@ def id_of(record: Record) -> int | str | None:
     for name in ("taskId", "id", "task_id"):
         if type(value := record.get(name)) is int:
             return value
+        if isinstance(value, float) and value.is_integer():
+            return int(value)
         if text := text_of(value):
             return text
     return None

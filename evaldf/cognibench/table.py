@@ -1,5 +1,6 @@
 """Make tasks of a plain table, with a row for each answer."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from evaldf.errors import InputError
@@ -21,6 +22,8 @@ _HEADERS = {
     "task_id": "task_id problem_id question_id id",
 }
 _OUR_NAMES = {"prompt": "problem", "response": "answer", "target": "gold"}
+# What a program leaves in place of a value. "None" and "undefined" may well be answers.
+_NO_VALUE = re.compile(r"(?i)nan|null|#?n/a|<NA>|#(?:DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?")
 
 
 def table_records(
@@ -29,6 +32,8 @@ def table_records(
     """Each row's line, and the row as a task of one answer in the ingested shape."""
     roles = _roles(sheet, columns)
     cells = {role: sheet.text(header).to_list() for role, header in roles.items()}
+    for role in cells.keys() & {"gold", "ideal"}:
+        cells[role] = [None if _NO_VALUE.fullmatch(cell or "") else cell for cell in cells[role]]
     others = [h for h in sheet.frame.columns if h not in roles.values() and not is_unnamed(h)]
     extra = {
         header: sheet.text(header) if not sheet.typed else sheet.frame[header] for header in others

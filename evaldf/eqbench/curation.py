@@ -12,7 +12,7 @@ from evaldf.eqbench.standings import rubric_of
 from evaldf.errors import InputError
 from evaldf.formats.eqbench import METADATA, Record, is_number
 from evaldf.formats.eqbench.runs import model_of, runs_in
-from evaldf.llm import sole_writer
+from evaldf.llm.lock import sole_writer
 
 Models: TypeAlias = str | Sequence[str]
 Confirm: TypeAlias = Callable[[str], bool] | None

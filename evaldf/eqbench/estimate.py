@@ -13,7 +13,7 @@ from evaldf.eqbench.ladder import calls_left
 from evaldf.eqbench.schedules import Field, usual_pairings
 from evaldf.eqbench.settings import Settings
 from evaldf.formats.eqbench import Record
-from evaldf.llm import estimate_tokens
+from evaldf.llm.calls import estimate_tokens
 
 _REPLY_TOKENS: Final = 1400
 """The official wrappers ask for 1,000 words."""

@@ -20,7 +20,8 @@ from evaldf.eqbench.calls import MOST_ASKS, Caller
 from evaldf.eqbench.schedules import Field, Pairing, Position, official_round
 from evaldf.formats.eqbench import METADATA, Record
 from evaldf.formats.eqbench.comparisons import read_verdict
-from evaldf.llm import Progress, gather
+from evaldf.llm import gather
+from evaldf.llm.progress import Progress
 
 _Seating = tuple[Pairing, bool]
 """A meeting, and whether our model has the first seat."""

@@ -84,7 +84,7 @@ class _Manifest:
             self._tables = tomllib.loads(self._text)
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{path}: {error}.") from error
-        if self._tables.get("format", _FORMAT) != _FORMAT:
+        if str(self._tables.get("format", _FORMAT)) != str(_FORMAT):
             raise self._fault("format", f"this evaldf reads format {_FORMAT}; upgrade evaldf")
         self._check_names(self._tables, ("format", "kinds", "scored"))
 

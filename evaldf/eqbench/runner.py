@@ -17,7 +17,9 @@ from evaldf.eqbench.ladder import Placement, own_comparisons
 from evaldf.eqbench.settings import Settings
 from evaldf.formats.eqbench import Record, is_number
 from evaldf.formats.eqbench.runs import average_score, scores_in, tasks_in
-from evaldf.llm import Client, Endpoint, Journal, Progress, Totals, gather, run_sync, sole_writer
+from evaldf.llm import Client, Endpoint, Journal, Totals, gather, run_sync
+from evaldf.llm.lock import sole_writer
+from evaldf.llm.progress import Progress
 
 _TASKS_A_THREAD: Final = 4
 """Enough open tasks to keep every call slot busy, and few enough that tasks finish steadily."""

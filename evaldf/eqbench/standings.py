@@ -13,6 +13,7 @@ _RUN_COLUMNS = pl.Schema(
         "model": pl.String,
         "source": pl.String,
         "run": pl.String,
+        "pack": pl.String,
         "rubric_score": pl.Float64,
         "leaderboard_score": pl.Float64,
         "n_scored": pl.Int64,
@@ -27,9 +28,9 @@ def leaderboard(files: Files | None = None) -> pl.DataFrame:
     Returns:
         A row a model, best first. `source` is `local` or `leaderboard`. `rubric_score` (0 to 20),
         `leaderboard_score` (0 to 100), `n_scored` and `n_tasks` are those of `run`, the model's
-        last run with a score. `elo`, `sigma`, `elo_norm`, `ci_low_norm` and `ci_high_norm` are the
-        official solver's. `rating`, `ci_low`, `ci_high`, `component`, `flag` and `n` are from
-        `evaldf.bradley_terry`. What a model lacks is null.
+        last run with a score, as is `pack`: a folder, or `starter`. `elo`, `sigma`, `elo_norm`,
+        `ci_low_norm` and `ci_high_norm` are the official solver's. `rating`, `ci_low`, `ci_high`,
+        `component`, `flag` and `n` are from `evaldf.bradley_terry`. What a model lacks is null.
     """
     files = files or Files()
     if not any(path.exists() for path in files.paths()):
@@ -77,6 +78,7 @@ def _rubric_rows(board: Board) -> list[Record]:
         if score is not None or row.get("rubric_score") is None:
             row.update(
                 run=key,
+                pack=run.get("pack") and str(run["pack"]),
                 source="local" if key in board.local.runs else "leaderboard",
                 rubric_score=score,
                 leaderboard_score=None if score is None else round(score * 5, 2),

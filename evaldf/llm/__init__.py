@@ -20,13 +20,11 @@ every call raises `RunStoppedError`, which a pipeline should let through.
 """
 
 from evaldf.llm.batch import BatchClient, BatchStatus
-from evaldf.llm.calls import Reply, Request, Tag, Totals, Verdict, estimate_tokens
+from evaldf.llm.calls import Reply, Request, Tag, Totals, Verdict
 from evaldf.llm.client import Client
 from evaldf.llm.endpoint import Endpoint
 from evaldf.llm.errors import NotJournaledError, RunCancelledError, RunStoppedError
 from evaldf.llm.journal import Journal
-from evaldf.llm.lock import sole_writer
-from evaldf.llm.progress import Progress
 from evaldf.llm.running import gather, run_sync
 
 __all__ = [
@@ -36,7 +34,6 @@ __all__ = [
     "Endpoint",
     "Journal",
     "NotJournaledError",
-    "Progress",
     "Reply",
     "Request",
     "RunCancelledError",
@@ -44,8 +41,6 @@ __all__ = [
     "Tag",
     "Totals",
     "Verdict",
-    "estimate_tokens",
     "gather",
     "run_sync",
-    "sole_writer",
 ]

@@ -55,6 +55,16 @@ def test_a_raw_export_becomes_the_ingested_shape(key):
     ]
 
 
+@pytest.mark.parametrize("gold", ["#DIV/0!", "NaN", "n/a"])
+def test_a_spreadsheets_error_is_no_gold_answer(gold):
+    table = f"problem,answer,gold\n1/0?,7,{gold}\nRoots of 1?,None,None\n"
+
+    with pytest.warns(EvaldfWarning, match="a.csv:2.*no ideal response or final answer"):
+        (task,) = ingest({"a.csv": table.encode()}).tasks
+
+    assert task.final_answer == "None"
+
+
 def test_the_label_of_a_skipped_answer_does_not_pass_to_the_next():
     options = [{"model_id": "m1", "text": " "}, {"model_id": "m1", "text": "5"}]
 

@@ -122,13 +122,14 @@ def test_a_failure_leaves_a_record_and_resuming_mends_it(server, demo, judging, 
     assert ev.read(result.folder).outcomes["source_status"].to_list() == VERDICTS
 
 
-def test_an_unstructured_reply_is_still_judged(server, demo):
+def test_an_unstructured_reply_is_still_judged_and_is_flagged(server, demo):
     server.script = lambda call: grader(call) if is_judging(call) else "Just prose."
 
     record = stored(cognibench.run(demo, quiet=True))[0]
 
     assert record["structured_model_response"] == {"model": "gpt-4o", "response": "Just prose."}
     assert (record["aggregated_score"], record["final_answer_verified"]) == ("Pass", None)
+    assert "may not have seen the answer" in record["review_reasons"][0]
 
 
 def test_text_stays_text_and_repeated_answers_are_trials(server, demo):

@@ -10,6 +10,8 @@ First \boxed{3}. Wait, that's wrong. The answer is 4. ~ 4
 \boxed{3}. Wait, let me check. Yes, the answer is correct. ~ 3
 It is \boxed{4}, and not \boxed{5}. ~ 4
 100 cm ~ 1 m
+0.375 ~ 0,375
+12,5 ~ 12.5
 2 hours ~ 120 minutes
 5 cents ~ $0.05
 twenty-one ~ 21
@@ -284,6 +286,7 @@ The square root of 2 ~ 2
 0.5% ~ 50%
 5 cm ~ 5 m
 100 cm ~ 1 kg
+1,234 ~ 1.234
 First \boxed{3}. Wait, that's wrong. The answer is 4. ~ 3
 The answer is not \boxed{5} ~ 5
 3 eighths ~ 3

@@ -260,3 +260,12 @@ def test_the_command_asks_before_it_writes(three, cli):
 
     accepted = cli("eqbench", "leaderboard", "merge", "--json", stdin="y\n")
     assert [row["source"] for row in json.loads(accepted.stdout)] == ["leaderboard"] * 3
+
+
+def test_a_starter_pack_score_is_marked_beside_others(bench, cli, root):
+    bench.run("m-5", elo=False)
+    bench.run("m-9", elo=False, pack=root / "evaldf/eqbench/starter")
+
+    shown = cli("eqbench", "leaderboard", "--runs-file", bench.files.runs).stdout
+
+    assert [row.split()[0] for row in shown.splitlines() if "not comparable" in row] == ["m-5"]

@@ -10,7 +10,8 @@ import pytest
 import evaldf as ev
 from evaldf import eqbench
 from evaldf.errors import EvaldfWarning, InputError
-from evaldf.llm import RunStoppedError, sole_writer
+from evaldf.llm import RunStoppedError
+from evaldf.llm.lock import sole_writer
 from tests.eqbench.synthetic import script, stage_of
 from tests.support.server import completion, error
 

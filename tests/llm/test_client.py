@@ -15,12 +15,12 @@ from evaldf.llm import (
     Endpoint,
     Journal,
     NotJournaledError,
-    Progress,
     RunCancelledError,
     RunStoppedError,
     gather,
     run_sync,
 )
+from evaldf.llm.progress import Progress
 from evaldf.llm.responses import CallError, check
 from evaldf.llm.transport import with_retries
 from tests.support.calls import ask_all, numbered, request, start_process

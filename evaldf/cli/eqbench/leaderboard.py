@@ -68,6 +68,10 @@ def print_standings(standings: "pl.DataFrame") -> None:
         header.append("Ladder")
         for row, component in zip(rows, standings["component"], strict=True):
             row.append(str(component or "-"))
+    if (standings["pack"] == "starter").any() and standings["pack"].n_unique() > 1:
+        header.append("Pack")
+        for row, pack in zip(rows, standings["pack"], strict=True):
+            row.append("starter: not comparable" if pack == "starter" else pack or "-")
     common.print_table(header, rows, names=2)
     if standings["elo"].count():
         print("\nIn brackets: 95% intervals. The official ones understate the error.")

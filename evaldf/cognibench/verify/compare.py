@@ -24,6 +24,7 @@ _NAME = re.compile(
     r"(?:\^\{-1\})?(?: ?[(\[][^()]*[)\]])?|\\frac\{d\w\}\{d\w\}"
 )
 _INTEGRATION_CONSTANT = re.compile(r"\+ ?[cCK]$")
+_DECIMAL_COMMA = re.compile(r"^(-?0(?=,)|-?\d+(?!,\d{3}$)),(\d+)$")
 _SHOWN_CHARACTERS = 80
 
 
@@ -37,6 +38,8 @@ def compare_texts(answer: str, gold: str) -> Verification:
         return Verification(True, f"{ours} is {theirs}.")
     if all("x" in text and _INTEGRATION_CONSTANT.search(text) for text in (answer, gold)):
         answer, gold = (_INTEGRATION_CONSTANT.sub("+ C", text) for text in (answer, gold))
+    if {_DECIMAL_COMMA.sub(r"\1.\2", text) for text in (answer, gold)} in ({answer}, {gold}):
+        return Verification(True, f"{ours} is {theirs}, but for a decimal comma.")
     a, b = parse(answer), parse(gold)
     # Beside a list, `100,200` is a list too.
     if isinstance(a, Listing) != isinstance(b, Listing) and "or" not in answer + gold:
