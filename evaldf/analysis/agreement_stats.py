@@ -15,6 +15,7 @@ def chance_corrected(pairs: pl.DataFrame, *, interval: bool, one_side: bool) -> 
         interval: Whether a disagreement is the squared distance, and not 0 or 1.
         one_side: Whether these are all the ordered pairs of one side's own marks.
     """
+    pairs = pairs.sort("_share", "label_a", "label_b")  # For the same last bits on every run.
     weight = pairs["_share"].to_numpy()
     if one_side:
         # An item with m marks has m (m - 1) ordered pairs, and counts for m.

@@ -99,7 +99,7 @@ def _attempts(rows: Rows, named: list[str], human: str) -> pl.DataFrame:
     is_human = rows.text("judge").eq_missing(human)
     truth = marks.filter(is_human).group_by(shared).agg(_true=value.mean())
     judged = marks.filter(~is_human).group_by(attempt).agg(_judged=value.mean())
-    return collect(judged.join(truth, shared, how="left", nulls_equal=True))
+    return collect(judged.join(truth, shared, how="left", nulls_equal=True).sort(attempt))
 
 
 def _estimates(attempts: pl.DataFrame, rows: Rows) -> pl.DataFrame:
@@ -118,7 +118,9 @@ def _estimates(attempts: pl.DataFrame, rows: Rows) -> pl.DataFrame:
             _miss=((miss - miss.mean()) / miss.count()).over(rows.keys),
             _guess=((guess - guess.mean()) / guess.count()).over(rows.keys),
         )
-        .group_by(*rows.present(*rows.keys, "benchmark", *rows.cluster), "_row")
+        .group_by(
+            *rows.present(*rows.keys, "benchmark", *rows.cluster), "_row", maintain_order=True
+        )
         .agg(
             pl.col("_miss", "_guess", "_judged", "_true").sum(),
             pl.col("_trust", "_rate").first(),

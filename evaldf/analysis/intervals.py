@@ -30,6 +30,11 @@ def t_quantile(freedom: pl.Expr, level: float) -> pl.Expr:
     )
 
 
+def steady_sum(values: pl.Expr) -> pl.Expr:
+    """A sum whose last bits do not depend on the order in which a group-by gave the rows."""
+    return values.sort().sum()
+
+
 def by_attempt(tasks: pl.DataFrame) -> pl.DataFrame:
     """Weigh the tasks' totals so that every graded attempt counts alike."""
     return tasks.with_columns(_weight="_n", _spread="_n")
@@ -66,10 +71,10 @@ def clustered_mean(
     if rows.cluster and rows.cluster != task_columns(rows):
         scope = dict.fromkeys((*keys, *rows.present("benchmark"), *rows.cluster))
         alone = pl.when(any_null(rows.cluster)).then(pl.int_range(pl.len())).alias("_row")
-        totals = pl.col("_weight", "_total", "_spread", *sums).sum()
+        totals = steady_sum(pl.col("_weight", "_total", "_spread", *sums))
         clusters = clusters.group_by(*scope, alone).agg(totals)
     weight, total, count = pl.col("_weight"), pl.col("_total"), pl.col("_clusters")
-    mean = total.sum() / weight.sum()
+    mean = steady_sum(total) / weight.sum()
     variance = pl.col("_variance") * count / (count - 1)
     varies = (count > 1) & (pl.col("_variance").sqrt() > _ROUNDING * pl.col("_mean").abs())
     return (
@@ -77,10 +82,10 @@ def clustered_mean(
         .agg(
             *(pl.col(name).sum() for name in sums),
             _mean=mean,
-            _variance=((total - weight * mean) ** 2).sum() / weight.sum() ** 2,
+            _variance=steady_sum((total - weight * mean) ** 2) / weight.sum() ** 2,
             _clusters=(weight > 0).sum(),
             _fewest=weight.sum() ** 2 / (weight**2).sum(),
-            _most=weight.sum() ** 2 / pl.col("_spread").sum(),
+            _most=weight.sum() ** 2 / steady_sum(pl.col("_spread")),
         )
         .with_columns(pl.col("_mean", "_fewest", "_most").fill_nan(None))
         .with_columns(_variance=pl.when(varies).then(variance))
