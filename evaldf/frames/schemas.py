@@ -103,9 +103,7 @@ CALLS: Final = pl.Schema(
 
 RUNS: Final = pl.Schema(
     {
-        "benchmark": pl.String(),
-        "run": pl.String,
-        "model": pl.String,
+        **{name: _KEY_COLUMNS[name] for name in ("benchmark", "run", "model")},
         "format": pl.String,
         "started": pl.Datetime("us", "UTC"),
         "status": pl.String,

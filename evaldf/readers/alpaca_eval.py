@@ -15,6 +15,7 @@ _USED = frozenset(
     {"instruction", "input", "preference", "annotator", "raw_completion", "generator"}
     | {"generator_1", "generator_2", "output_1", "output_2"}
 )
+_REFERENCES = ("text_davinci_003", "gpt4_1106_preview", "gpt4_turbo")
 
 
 def _detect(file: File) -> bool:
@@ -30,8 +31,8 @@ def _read(files: Sequence[File], options: Options) -> Tables:
 
     def convert(record: dict[str, Any], line: int | None) -> Iterator[Row]:
         judge = verdicts.name_in(record, "annotator", default=file.stem)
-        model = verdicts.name_in(record, "generator_2", "generator", default=options.model or "")
-        if not model:
+        reference, model = _generators(record)
+        if not (model := model or options.model or ""):
             guessed.add(model := _model_from_path(file, judge))
         prompt = _prompt(record)
         # Every file is called annotations.json, so the run is named for what it holds.
@@ -46,7 +47,7 @@ def _read(files: Sequence[File], options: Options) -> Tables:
         yield {
             **key,
             "judge": judge,
-            "model_a": verdicts.name_in(record, "generator_1", default="reference"),
+            "model_a": reference or "reference",
             "model_b": model,
             "score_a": score,
             "seated": False,  # AlpacaEval shuffles the seats, and stores its verdicts unshuffled.
@@ -63,6 +64,17 @@ def _read(files: Sequence[File], options: Options) -> Tables:
     for model in sorted(guessed):
         tables.problem(file.path, f"names no model, so {model!r} is taken from its path")
     return tables
+
+
+def _generators(record: dict[str, Any]) -> tuple[str, str]:
+    """The reference and the model. Where only one side was named, its key has no number."""
+    first, second, either = (
+        verdicts.name_in(record, key, default="")
+        for key in ("generator_1", "generator_2", "generator")
+    )
+    if not first and (second or either in _REFERENCES):
+        return either, second
+    return first, second or either
 
 
 def _score_a(preference: object) -> tuple[float | None, str | None]:

@@ -196,6 +196,20 @@ def test_alpaca_eval_preference_is_a_share_or_is_reported(read):
     assert evals.problems.filter(severity="error")["line"].to_list() == [2, 3]
 
 
+@pytest.mark.parametrize(
+    ("named", "seats"),
+    [
+        ({"generator": "gpt4_1106_preview"}, ("gpt4_1106_preview", "heron")),
+        ({"generator": "otter", "generator_2": "wren"}, ("otter", "wren")),
+        ({"generator": "wren"}, ("reference", "wren")),
+    ],
+)
+def test_alpaca_eval_generator_without_a_number(read, named, seats):
+    evals = read([{**annotations(2)[0], **named}], "heron/owl/annotations.json")
+
+    assert rows(evals, "model_a", "model_b") == [seats]
+
+
 def test_a_copy_of_annotations_counts_once(samples, tmp_path):
     for folder in ("one", "two"):
         shutil.copytree(samples / "alpaca_eval", tmp_path / folder)
