@@ -11,9 +11,19 @@ from evaldf.cognibench.grading import Structured, evaluation_id
 from evaldf.cognibench.results import RunResult, final_results
 from evaldf.cognibench.storage import append_line, read_lines, write_json, write_lines
 from evaldf.cognibench.tasks import Answer, Task, answers_to
+from evaldf.errors import InputError
 from evaldf.formats.cognibench import names
 from evaldf.formats.cognibench.records import Record
-from evaldf.llm import BatchClient, Client, Endpoint, Journal, NotJournaledError, Request, gather
+from evaldf.llm import (
+    BatchClient,
+    Client,
+    Endpoint,
+    Journal,
+    NotJournaledError,
+    Request,
+    RunStoppedError,
+    gather,
+)
 from evaldf.llm.progress import Progress
 
 
@@ -56,6 +66,8 @@ class Pipeline:
         config = self._config
         async with AsyncExitStack() as stack:
             journal = stack.enter_context(Journal(self._folder.path / JOURNAL))
+            if not config.batch and journal.queued():
+                await self._leave_batch_mode(journal)
             self._folder.save()
             self._take_up(journal)
             client = Client(journal, concurrency=config.concurrency, replay_only=config.batch)
@@ -84,6 +96,19 @@ class Pipeline:
         return evaluation_id(
             self._folder.token, str(answer.task.task_id), answer.model, answer.trial
         )
+
+    async def _leave_batch_mode(self, journal: Journal) -> None:
+        """Take what the batches finished, so that direct calls pay only for the rest."""
+        try:
+            async with BatchClient(journal, self._endpoint) as batches:
+                await batches.run([], wait=False)
+        except RunStoppedError:
+            return  # The batches failed or are out of reach. The client warns of any still open.
+        if journal.queued():
+            raise InputError(
+                f"{self._folder.path}: has a batch that is still running, whose requests direct "
+                "calls would pay for again. Wait for it to end, or use `batch cancel`."
+            )
 
     def _take_up(self, journal: Journal) -> None:
         """Load the evaluations so far. On resuming, failed ones give way to a fresh try."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from evaldf import cognibench
+from evaldf.errors import InputError
 from evaldf.llm import RunStoppedError
 from tests.support.batches import Plan
 from tests.support.grader import grader, is_judging
@@ -123,6 +124,21 @@ def test_the_commands_show_and_cancel_a_batch(server, demo, direct, cli):
     assert "batch_1 gpt-4o: cancelling" in cancelled.stdout
     server.batches.hold = False
     assert comparable(in_batches(demo).folder) == direct
+
+
+def test_going_direct_pays_only_for_what_a_cancelled_batch_left(server, demo, direct):
+    server.batches.plans.append(Plan(finishes=lambda number, body: number < 5))
+    server.batches.hold = True
+    folder = in_batches(demo, wait=False).folder
+    with pytest.raises(InputError, match="still running"):
+        cognibench.run(folder, resume=True, batch=False, quiet=True)
+
+    cognibench.cancel_batches(folder.parent)
+    server.batches.hold = False
+    cognibench.run(folder, resume=True, batch=False, quiet=True)
+
+    assert comparable(folder) == direct
+    assert [call.batch for call in server.calls] == ["batch_1"] * 5 + [None] * (CALLS - 5)
 
 
 class Victim:
