@@ -19,7 +19,7 @@ from evaldf.analysis.inputs import (
     prepare,
     warn,
 )
-from evaldf.analysis.rates import ATTEMPT_COLUMNS, Ungraded, count_ungraded
+from evaldf.analysis.rates import ATTEMPT_COLUMNS, Ungraded, attempts_counted
 from evaldf.analysis.tasks import reduce_tasks, task_columns
 from evaldf.errors import InputError
 
@@ -69,9 +69,10 @@ def compare(
     returns: Schema = {**_TEST, "p_value": pl.Float64, **_COUNTS}
     rows = _attempts(outcomes, on, value, returns, by, cluster, pool)
     rows, a, b = _two_sides(rows, on, a, b)
+    counted = attempts_counted(rows, ungraded)
 
     def summarise(tasks: pl.DataFrame) -> pl.DataFrame:
-        tasks = count_ungraded(tasks, ungraded)
+        tasks = tasks.with_columns(counted)
         contests = tasks.select(rows.keys).unique().with_columns(b=pl.lit(b))
         return _test(tasks, rows, a, contests, level)
 
@@ -103,9 +104,10 @@ def compare_all(
     check_share("level", level)
     returns: Schema = {**_TEST, "p_value": pl.Float64, "p_adjusted": pl.Float64, **_COUNTS}
     rows = _attempts(outcomes, on, value, returns, by, cluster, pool)
+    counted = attempts_counted(rows, ungraded)
 
     def summarise(tasks: pl.DataFrame) -> pl.DataFrame:
-        tasks = count_ungraded(tasks, ungraded)
+        tasks = tasks.with_columns(counted)
         sides = tasks.select(*rows.keys, b="_side").unique()
         results = []
         # One side at a time, so that memory grows with the sides and not with their square.
@@ -144,8 +146,9 @@ def flipped_tasks(
     returns: Schema = {**_MEANS, "n_a": pl.Int64, "n_b": pl.Int64}
     rows = _attempts(outcomes, on, value, returns, by, cluster, pool)
     rows, a, b = _two_sides(rows, on, a, b)
+    counted = attempts_counted(rows, ungraded)
     pairs = reduce_tasks(
-        rows, lambda tasks: _pair(count_ungraded(tasks, ungraded), rows, a), sides=[on, "_side"]
+        rows, lambda tasks: _pair(tasks.with_columns(counted), rows, a), sides=[on, "_side"]
     )
     _check_shared(pairs.select(_shared=pl.len(), n_tasks=_GRADED.sum()), f"{a} and {b}", value)
     names = [

@@ -7,7 +7,7 @@ import polars as pl
 
 from evaldf.analysis import intervals
 from evaldf.analysis.inputs import INTERVAL, Frame, Names, Rows, check_share, prepare
-from evaldf.analysis.rates import ATTEMPT_COLUMNS, COUNTS, Ungraded, count_ungraded
+from evaldf.analysis.rates import ATTEMPT_COLUMNS, COUNTS, Ungraded, attempts_counted
 from evaldf.analysis.tasks import reduce_tasks
 from evaldf.errors import InputError
 
@@ -87,6 +87,7 @@ def _estimate(
     tries = np.unique(k).tolist()
     if not tries or not all(type(count) is int and count >= 1 for count in tries):
         raise InputError(f"`k` must be a whole number from 1, or a list of them; got {k!r}.")
+    counted = attempts_counted(rows, ungraded)
 
     def summarise_at(tasks: pl.DataFrame, count: int) -> pl.DataFrame:
         n = pl.col("_n")
@@ -98,7 +99,7 @@ def _estimate(
         return means.with_columns(k=count, _mean=pl.when(pl.col("n_short") == 0).then("_mean"))
 
     def summarise(tasks: pl.DataFrame) -> pl.DataFrame:
-        tasks = count_ungraded(tasks, ungraded)
+        tasks = tasks.with_columns(counted)
         return pl.concat(summarise_at(tasks, count) for count in tries)
 
     result = reduce_tasks(rows, summarise).with_columns(

@@ -14,6 +14,7 @@ from evaldf.analysis.inputs import (
     as_names,
     check_choice,
     check_share,
+    collect,
     prepare,
 )
 from evaldf.analysis.tasks import reduce_tasks
@@ -22,7 +23,7 @@ Ungraded = Literal["drop", "fail"]
 Weighting = Literal["attempt", "task", "benchmark"]
 
 COUNTS: Schema = {"n": pl.Int64, "n_tasks": pl.Int64, "n_ungraded": pl.Int64}
-ATTEMPT_COLUMNS = ("model", "run", "task_id")
+ATTEMPT_COLUMNS = ("model", "run", "task_id", "status")
 
 _SUMS = ("_n", "_ungraded", "_fractional")
 
@@ -103,12 +104,21 @@ def mean_score(
     return rows.finish(means.with_columns(mean_score=mean, se=se, **bounds))
 
 
-def count_ungraded(tasks: pl.DataFrame, ungraded: Ungraded) -> pl.DataFrame:
-    """Add the tasks' ungraded attempts to their number, if those count as failures."""
+def attempts_counted(rows: Rows, ungraded: Ungraded) -> pl.Expr:
+    """A task's `_n`, with its ungraded attempts if those count as failures."""
     check_choice("ungraded", ungraded, get_args(Ungraded))
-    if ungraded == "fail":
-        return tasks.with_columns(pl.col("_n") + pl.col("_ungraded"))
-    return tasks
+    n = pl.col("_n")
+    return n if ungraded == "drop" else n + pl.col("_ungraded") * ~_has_no_pass_mark(rows)
+
+
+def _has_no_pass_mark(rows: Rows) -> pl.Expr:
+    """Whether a benchmark was graded and yet has no value, as EQ-Bench has no `success`."""
+    if not rows.present("status"):
+        return pl.lit(False)
+    benchmark = rows.text("benchmark") if rows.present("benchmark") else pl.lit("")
+    unmarked = (rows.text("status") == "graded").any() & (pl.col("_value").count() == 0)
+    found = collect(rows.frame.group_by(name=benchmark).agg(unmarked=unmarked).filter("unmarked"))
+    return benchmark.is_in(found["name"].implode(), nulls_equal=True)
 
 
 def _attempts(
@@ -141,9 +151,10 @@ def _means(rows: Rows, weighting: Weighting, level: float, ungraded: Ungraded) -
     """A row a group, with `_mean`, `_variance`, its `_freedom`, a rate's `_size`, and counts."""
     check_share("level", level)
     keys = rows.present(*rows.keys, "benchmark") if weighting == "benchmark" else rows.keys
+    counted = attempts_counted(rows, ungraded)
 
     def summarise(tasks: pl.DataFrame) -> pl.DataFrame:
-        tasks = count_ungraded(tasks, ungraded)
+        tasks = tasks.with_columns(counted)
         if weighting == "task":
             tasks = intervals.by_task(tasks, pl.col("_total") / pl.col("_n"), pl.col("_n"))
         else:

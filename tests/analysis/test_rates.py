@@ -241,3 +241,16 @@ def test_a_partitioned_scan_gives_the_same_answer(tmp_path, monkeypatch, options
     result = ev.success_rate(pl.scan_parquet(tmp_path), **options)
 
     assert_frame_equal(result, ev.success_rate(frame, **options))
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_benchmark_without_a_pass_mark_has_no_rate_even_if_ungraded_means_failed(named):
+    rows = [("essays", "graded"), ("essays", "error"), *[("outage", "error")] * 2 * named]
+    outcomes = pl.DataFrame(rows, ["benchmark", "status"], orient="row").with_columns(
+        model=pl.lit("m"), task_id=pl.int_range(pl.len()), success=pl.lit(None, pl.Boolean)
+    )
+    outcomes = outcomes if named else outcomes.drop("benchmark")
+    expected = [None, 0.0] if named else [None]
+
+    assert ev.success_rate(outcomes, ungraded="fail")["success_rate"].to_list() == expected
+    assert ev.pass_at_k(outcomes, 1, ungraded="fail")["pass_at_k"].to_list() == expected
