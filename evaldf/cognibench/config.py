@@ -111,7 +111,8 @@ class Config(pydantic.BaseModel):
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a `config.yaml`. `${NAME}` in any text stands for that environment variable."""
         try:
-            given = dict(_settings(yaml.safe_load(File(os.fspath(path)).text)))
+            blank = os.path.isfile(path) and not Path(path).read_bytes().strip()
+            given = {} if blank else dict(_settings(yaml.safe_load(File(os.fspath(path)).text)))
             values = _fields_of(given, Path(path).parent)
         except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a key.
             line = error.problem_mark.line + 1 if error.problem_mark else 1

@@ -19,6 +19,7 @@ was already made. One call's failure is a value (`Reply.status`, `Verdict.error`
 every call raises `RunStoppedError`, which a pipeline should let through.
 """
 
+from evaldf.formats.replies import recover_json
 from evaldf.llm.batch import BatchClient, BatchStatus
 from evaldf.llm.calls import Reply, Request, Tag, Totals, Verdict
 from evaldf.llm.client import Client
@@ -42,5 +43,6 @@ __all__ = [
     "Totals",
     "Verdict",
     "gather",
+    "recover_json",
     "run_sync",
 ]

@@ -86,6 +86,12 @@ def test_a_review_decides_the_outcome_and_the_judges_verdict_is_kept(run, name):
     ]
 
 
+def test_an_id_that_went_through_a_data_frame_is_the_same_id(tmp_path, stored):
+    path = write_lines(tmp_path / "other/a.jsonl", [stored[0] | {"task_id": 7.0}])
+
+    assert ev.read(path).outcomes["task_id"].to_list() == ["7"]
+
+
 def test_a_review_within_the_record_counts_too(tmp_path, stored):
     stored[1] |= {
         "human_review_status": "Completed",

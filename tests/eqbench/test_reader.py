@@ -118,6 +118,21 @@ def test_a_damaged_task_or_run_costs_only_itself(read, runs):
     assert evals.problems["severity"].to_list() == ["error", "error"]
 
 
+def test_values_that_another_tool_respelled_are_understood(read, runs, elo):
+    runs[RUN].update(evaldf_format="1", tasks_requested=4.0)
+    before = read(runs=runs).outcomes["status"].to_list()
+    for tasks in runs[RUN]["scenario_tasks"].values():
+        for task in tasks.values():
+            task["status"] = f" {task['status'].upper()} "
+    stored(elo)[0]["test_model_avg_response_length"] = "901"
+
+    evals = read(runs=runs, elo=elo)
+
+    assert evals.outcomes["status"].to_list() == before
+    assert evals.runs.filter(run=RUN)["n_expected"].item() == 4
+    assert evals.comparisons["length_a"][0] == 901
+
+
 def test_a_newer_format_is_refused(read, runs):
     runs[RUN]["evaldf_format"] = 2
 

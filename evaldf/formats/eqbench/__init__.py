@@ -1,5 +1,6 @@
 """EQ-Bench 3's records and scoring rules, shared by its reader and its runner."""
 
+from contextlib import suppress
 from typing import Any, Final, Literal, TypeAlias, get_args
 
 from evaldf.errors import InputError
@@ -39,8 +40,16 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and value - value == 0
 
 
+def as_number(value: object) -> float | None:
+    """A finite number, also one that a tool has turned into text."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = float(value)
+    return value if is_number(value) else None  # type: ignore[return-value]
+
+
 def check_version(record: Record) -> None:
     """Refuse a record whose added fields may mean something else than they do here."""
     version = record.get(VERSION_FIELD, VERSION)
-    if not is_number(version) or version > VERSION:
+    if (number := as_number(version)) is None or number > VERSION:
         raise InputError(f"was written in format {version!r}, by a newer evaldf; upgrade evaldf")

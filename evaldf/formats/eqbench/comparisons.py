@@ -12,6 +12,7 @@ from evaldf.formats.eqbench import (
     METADATA,
     REASONING,
     Record,
+    as_number,
     check_version,
     is_number,
 )
@@ -93,7 +94,7 @@ def read_verdict(record: Any) -> Verdict:
     test_first = order is not False
     margin, error = _margin(record, order)
     lengths = [
-        length if is_number(length := record.get(f"{side}_model_avg_response_length")) else None
+        as_number(record.get(f"{side}_model_avg_response_length"))
         for side in (("test", "neighbor") if test_first else ("neighbor", "test"))
     ]
     response = record.get("judge_response")

@@ -14,6 +14,7 @@ from evaldf.frames.build import as_text
 from evaldf.readers.base import Tables
 from evaldf.readers.cognibench.grouping import review_files
 from evaldf.readers.file import File
+from evaldf.readers.harness import identifier
 
 _KINDS = ("evaluations", "final_results", "ingested", "reviews", "structured")
 
@@ -146,6 +147,8 @@ def _keyed(evaluations: Iterator[Evaluation]) -> dict[tuple[object, ...], Evalua
     seen: Counter[tuple[object, ...]] = Counter()
     keyed: dict[tuple[object, ...], Evaluation] = {}
     for evaluation in evaluations:
+        if isinstance(task_id := evaluation.record.get("task_id"), float):
+            evaluation.record["task_id"] = identifier(task_id)
         names = ("evaluation_id", "task_id", "model_id")
         key = tuple(as_text(evaluation.record.get(name)) for name in names)
         seen[key] += 1

@@ -21,6 +21,7 @@ from evaldf.formats.eqbench.runs import (
 )
 from evaldf.readers.base import Tables
 from evaldf.readers.file import File
+from evaldf.readers.harness import count
 
 _ERROR_FIELDS = ("error", "scenario_run_error", "debrief_run_error", "rubric_run_error")
 _ROUNDING = 0.0101  # Two means that are rounded to two places may differ in the last.
@@ -90,10 +91,12 @@ def _attempts(name: str, run: Record, path: str, tables: Tables) -> Iterator[_At
 
 
 def _with_sound_fields(task: Record) -> Record:
-    """A task without those of our own optional fields that are of the wrong shape."""
+    """A task with its status in standard spelling, and no optional field of the wrong shape."""
     scored, usage = task.get("scored_criteria"), task.get("test_model_usage")
+    status = task.get("status")
     return {
         **task,
+        **({"status": status.strip().lower()} if isinstance(status, str) else {}),
         "scored_criteria": list(map(str, scored)) if isinstance(scored, list) else None,
         "test_model_usage": usage if isinstance(usage, dict) else {},
     }
@@ -167,7 +170,6 @@ def _check_marks(key: Record, task: Record, path: str, tables: Tables) -> None:
 def _run_row(name: str, run: Record, path: str) -> Record:
     results = run.get("results")
     stated = results.get("average_rubric_score") if isinstance(results, dict) else None
-    expected = run.get("tasks_requested")
     return {
         "benchmark": BENCHMARK,
         "run": name,
@@ -175,7 +177,7 @@ def _run_row(name: str, run: Record, path: str) -> Record:
         "format": "eqbench",
         "started": _moment(run.get("start_time")),
         "status": run.get("status"),
-        "n_expected": expected if type(expected) is int else None,
+        "n_expected": count(run.get("tasks_requested")),
         "reported_score": stated if is_number(stated) else None,
         "settings": settings_text({k: v for k, v in run.items() if k != "scenario_tasks"}),
         "path": path,
