@@ -30,9 +30,9 @@ Write her a kind message of a few sentences.
 Ana: "You burnt it again." Ben: "Make your own, then." Explain at length what each of them feels.
 """
 PROBLEMS = """\
-problem,model,answer,gold
-What is 2 + 3?,heron-7b,Adding gives 5.,5
-What is 2 + 3?,wren-1b,Adding gives 6.,5
+problem,model,answer,ideal,gold
+What is 2 + 3?,heron-7b,Adding gives 5.,Adding gives 5.,5
+What is 2 + 3?,wren-1b,Adding gives 6.,Adding gives 5.,5
 """
 
 
@@ -55,10 +55,11 @@ def run(cli, url):
     for role in ("TEST", "JUDGE", "OPENAI"):
         env |= {f"{role}_API_URL": url, f"{role}_API_KEY": "synthetic-live-key"}
 
-    def evaldf(*arguments):
+    def evaldf(*arguments, may_fail=False):
         ended = cli(*arguments, "--json", env=env)
         print(ended.stderr)
-        assert ended.returncode == 0
+        all_failed = may_fail and "Every evaluation failed" in ended.stderr
+        assert ended.returncode == int(all_failed)
         assert "Traceback" not in ended.stderr
         return json.loads(ended.stdout)
 
@@ -153,8 +154,11 @@ def test_cognibench_accounts_for_every_answer_and_is_reported(run, tmp_path, llm
     out = tmp_path / "out"
     (tmp_path / "sums.csv").write_text(PROBLEMS)
     (tmp_path / "config.yaml").write_text(f"llm_client: {{model: {llm}, max_asks: 1}}")
+    # On the built-in template this model never stops, and no answer would reach the judge.
+    (tmp_path / "copy.txt").write_text("Repeat this text, and write nothing else:")
+    command = ["cognibench", "run", "sums.csv", "-c", "config.yaml", "--out", out]
 
-    run("cognibench", "run", "sums.csv", "-c", "config.yaml", "--out", out, "--max-tokens", 200)
+    result = run(*command, "--structuring-prompt", "copy.txt", "--max-tokens", 100, may_fail=True)
 
     evals = ev.read(out, strict=True)
     assert sorted(evals.outcomes["model"]) == ["heron-7b", "wren-1b"]
@@ -163,8 +167,10 @@ def test_cognibench_accounts_for_every_answer_and_is_reported(run, tmp_path, llm
         "heron-7b",
         "wren-1b",
     ]
-    assert evals.calls["output_tokens"].is_between(1, 200).all()
+    assert evals.calls["output_tokens"].is_between(1, 100).all()
+    assert evals.calls.filter(stage="judging").height > 0
     failed = evals.outcomes.filter(pl.col("status") != "graded")
+    assert (result["done"], result["failed"]) == (2, failed.height)
     assert failed["success"].is_null().all()
     assert failed["error"].is_not_null().all()
     assert_reported(run, out, attempts=2)
