@@ -113,9 +113,9 @@ def announce(problems: pl.DataFrame, *, strict: bool) -> None:
 
 
 def _first(problems: pl.DataFrame) -> str:
-    """The first of the gravest problems."""
+    """The first of the gravest problems. One about a whole file comes before those of its lines."""
     gravity = pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2)
-    gravest = problems.sort(gravity, maintain_order=True)
+    gravest = problems.sort(gravity, pl.col("line").is_not_null(), maintain_order=True)
     path, line, message = gravest.select("path", "line", "message").row(0)
     return f"{path}{f':{line}' if line else ''}: {message}"
 

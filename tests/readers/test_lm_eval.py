@@ -293,3 +293,12 @@ def test_what_version_0_3_wrote_out_is_read(tmp_path):
     assert set(evals.scores["criterion"]) == {"acc", "acc_norm"}
     assert evals.tasks["target"].to_list() == ["0", "0"]
     assert evals.problems.is_empty()
+
+
+def test_requests_keep_their_order_when_keys_were_sorted(tmp_path):
+    arguments = {f"gen_args_{n}": {"arg_1": f" {n}", "arg_0": "Pick:"} for n in range(12)}
+    likelihoods = [[str(-abs(n - 2)), "False"] for n in range(12)]
+    fields = {"arguments": dict(sorted(arguments.items())), "filtered_resps": likelihoods}
+    (path := tmp_path / f"samples_sums_{STAMP}.jsonl").write_text(json.dumps(record(0, **fields)))
+
+    assert ev.read(path).outcomes["answer"].item() == "2"

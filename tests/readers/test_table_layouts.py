@@ -50,6 +50,7 @@ def said(evals, severity):
         f"{WIDE} / Accuracy,0.5,1",
         f"{WIDE} / Total correct,1,2 / Pass rate (%),50%,100%",
         f"{WIDE} / ,1,2",
+        "task,gpt-x,claude-y,All / q1,1,1,1.0 / q2,0,1,0.5 / All,0.5,1.0,0.75",
         "task,gpt-x,claude-y / Average,0.5,1 / q1,1,1 / q2,0,1",
         "model,task,Correct? (1/0) / gpt-x,q1,1 / gpt-x,q2,0 / gpt-x,Total,1 / "
         "claude-y,q1,1 / claude-y,q2,1 / claude-y,Total,2",
@@ -128,6 +129,7 @@ def test_a_task_column_that_names_kinds_of_question_is_for_grouping(read):
         ("benchmark,gpt-x,claude-y / sums,0.86,0.85 / words,0.9,0.7", "looks like a summary"),
         ({"gpt-x": {"score": 0.8}, "claude-y": {"score": 0.7}}, "looks like a summary"),
         ("id,faithfulness,relevancy / 1,0.5,0.9 / 2,1,0.8", "--column success=THEIRS"),
+        (",correct,correct / model,a,b / q1,1,1 / q2,0.5,1", "could be `success`"),
         ("model_a,model_b,winner / x,y,0 / x,y,1 / x,y,2", "seats or scores"),
         ("model_a,model_b,preference / x,y,1 / x,y,2 / x,y,5", "seats or scores"),
     ],
@@ -141,6 +143,7 @@ def test_what_would_give_a_wrong_figure_is_refused(read, table, cause):
     ("table", "doubt"),
     [
         ("task,correct / a,1 / b, / c,1", "only passes and 1 blanks"),
+        ("task,correct / a, / b,", "only blanks"),
         ("task,success,correct / a,true,1 / b,true,0", "'correct' gives another"),
         ("task,passed,total / a,1,5 / b,0,5", "whatever its 'total'"),
         ("model_a,model_b,winner,count / x,y,A,70 / x,y,B,30", "whatever its 'count'"),

@@ -8,7 +8,7 @@ from typing import Any
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import parse_number
 from evaldf.readers.file import File
-from evaldf.readers.harness import Record, convert_each, identifier, mapping, sequence
+from evaldf.readers.harness import Record, convert_each, identifier, sequence
 from evaldf.readers.lm_eval.layout import is_results
 from evaldf.readers.lm_eval.results import NO_FILTER, Results
 
@@ -79,9 +79,14 @@ def metrics_of(record: Record) -> Record:
 
 def requests_of(record: Record) -> list[list[Any]]:
     """The arguments of each request: a context, then a continuation or settings."""
-    arguments = record.get("arguments")
-    requests = list(arguments.values()) if isinstance(arguments, dict) else sequence(arguments)
-    return [list(mapping(request).values()) or sequence(request) for request in requests]
+    return [_in_order(request) for request in _in_order(record.get("arguments"))]
+
+
+def _in_order(items: object) -> list[Any]:
+    """A list, or the values under `arg_0`, `arg_1`…, which saving again may have reordered."""
+    if not isinstance(items, dict):
+        return sequence(items)
+    return [items[key] for key in sorted(items, key=lambda key: (len(key), key))]
 
 
 def generated_text(responses: object) -> str | None:

@@ -37,7 +37,13 @@ def note_results(sheet: Sheet, outcomes: pl.DataFrame) -> None:
     """Check the outcomes as a whole, and against the figure that the file states."""
     success = outcomes["success"]
     blanks = ((outcomes["status"] == "unfinished") & outcomes["source_status"].is_null()).sum()
-    if blanks and success.count() and success.all():
+    if blanks == outcomes.height:
+        sheet.note(
+            "has only blanks for verdicts and scores. If they are formulas, open the file in a "
+            "spreadsheet and save it, so that it holds their values",
+            "warning",
+        )
+    elif blanks and success.count() and success.all():
         sheet.note(
             f"has only passes and {blanks:,} blanks, which are read as not graded. If a blank is "
             'a failure, fill it in, or use `ungraded="fail"`',

@@ -146,7 +146,7 @@ def typed(sheet: Sheet, column: str) -> pl.Series:
     text = sheet.text(column)
     if text.null_count() == len(text):
         return text
-    cells = text.filter(sheet.present(column)).unique()
+    cells = text.filter(sheet.present(column))
     if cells.len() and cells.str.contains(_WORDS_OF_TRUTH).all():
         return per_value(text, spellings.booleans)
     if cells.is_empty() or cells.str.contains(_PADDED_OR_LONG).any() or not _has_digits(cells):

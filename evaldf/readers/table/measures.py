@@ -27,7 +27,7 @@ def status_words(text: pl.Expr) -> pl.Expr:
 def is_measure(sheet: Sheet, column: str) -> bool:
     """Whether a column is mostly verdicts, scores or words such as `timeout`."""
     share = sheet.number_share(column) if sheet.present(column).any() else 0
-    return share > 0 and share + sheet.share(column, status_words) > 0.6
+    return share > 0.6 or (share > 0 and share + sheet.share(column, status_words) > 0.6)
 
 
 def is_verdicts(sheet: Sheet, column: str) -> bool:

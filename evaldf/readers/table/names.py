@@ -82,7 +82,7 @@ _NOT_A_MODEL = re.compile(
     r"|tokens?|length|len|words|size|steps?|seed|temperature|loss|lr|weight|cost|price|latency"
     r"|seconds|ms|rank|turns?|fold|split|label|answer|precision|recall|f1|bleu|rouge\w*|accuracy"
     r"|score|rate|total|sum|average|avg|mean|median|std|min|max|overall|number|unnamed"
-    r"|diff|difference|delta|both|agree\w*|hard|flag\w*|points|confidence|prob\w*|perplexity"
+    r"|^all$|diff|difference|delta|both|agree\w*|hard|flag\w*|points|confidence|prob\w*|perplexity"
     r"|faithfulness|relevanc[ey]|toxicity|coherence|fluency|helpfulness|similarity)\b"
 )
 _AMOUNT = re.compile(r"\b(?:id|tokens|cost|price|latency|seconds|ms|time|length|confidence)\b")

@@ -56,6 +56,8 @@ def assign(sheet: Sheet, aliases: Mapping[str, Sequence[str]], chosen: Roles) ->
         for tier in tiers:
             named = [c for name in tier.split() for c in by_name.get(names.squashed(name), [])]
             fitting = [c for c in named if c not in roles.values() and _fits(sheet, role, c)]
+            if fitting and role in _DECISIVE and any(c.endswith(" (2)") for c in named):
+                fitting = named  # One header over several columns: picking one would lose the rest.
             if fitting and (single := _single(sheet, role, fitting, roles)):
                 roles[role] = single
             if fitting:

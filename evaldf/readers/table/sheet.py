@@ -63,6 +63,8 @@ class Sheet:
         """Whether each cell holds something other than a gap."""
         if self.frame[column].dtype != pl.String:
             return self.frame[column].is_not_null()
+        if (plain := _plain_numbers(self.frame[column])) is not None:
+            return plain.is_not_null()
         return ~per_value(self.frame[column], spellings.missing)
 
     def booleans(self, column: str) -> pl.Series:
@@ -70,6 +72,8 @@ class Sheet:
         values = self.frame[column]
         if values.dtype == pl.Boolean:
             return values
+        if (plain := _plain_numbers(values)) is not None:
+            return (plain == 1).set(~plain.is_in([0.0, 1.0]).fill_null(False), None)
         return per_value(as_cells(values).cast(pl.String), _truth)
 
     def numbers(self, column: str, *, whole: bool = False) -> pl.Series:
@@ -81,6 +85,8 @@ class Sheet:
         values = self.frame[column]
         if values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null):
             return values.cast(pl.Float64)
+        if (plain := _plain_numbers(values)) is not None:
+            return plain
         values = as_cells(values)
         comma = self._has_decimal_comma(values, whole)
         return per_value(values, lambda text: spellings.numbers(text, decimal_comma=comma))
@@ -117,11 +123,14 @@ class Sheet:
 
     def truth_share(self, column: str) -> float:
         """The share of a column's filled cells that are truth values."""
+        if (plain := _plain_numbers(self.frame[column])) is not None:
+            return self.booleans(column).count() / plain.count()
         return self.share(column, _truth)
 
     def number_share(self, column: str) -> float:
         """The share of a column's filled cells that are numbers or truth values."""
-        return self.share(column, _any_number)
+        is_plain = _plain_numbers(self.frame[column]) is not None
+        return 1.0 if is_plain else self.share(column, _any_number)
 
     def note(self, message: str, severity: Severity = "info", line: int | None = None) -> None:
         """Add a row to `problems`."""
@@ -220,6 +229,20 @@ def _tidy(text: pl.Series) -> pl.Series:
         text = text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
     trimmed = text.str.strip_chars()
     return trimmed.set((trimmed == "").fill_null(False), None)
+
+
+def _plain_numbers(cells: pl.Series) -> pl.Series | None:
+    """A column of bare numbers, as programs write them, which needs none of the slow spellings."""
+    if not (cells.dtype == pl.String or cells.dtype.is_numeric()) or not cells.count():
+        return None
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.count() < cells.count() or not numbers.is_finite().all():
+        return None
+    if cells.dtype == pl.String:
+        pointed = cells.filter(cells.str.contains(".", literal=True))
+        if len(pointed) and pointed.str.contains(spellings.EITHER_MARK).all():
+            return None
+    return numbers
 
 
 def _text_list(cell: str | None) -> list[str | None] | None:

@@ -11,7 +11,7 @@ from evaldf.readers.table.sheet import Sheet
 _SURE = r"(?i)^\s*(?:grand |sub-?)?(?:totals?|sum|averages?|avg|mean|overall|median)\W*$"
 _LIKELY = (
     r"(?i)^\W*(?:(?:total|average|avg|mean|overall|final|percent|pass|success) )?"
-    r"(?:accuracy|score|rate|correct|passed|count|std|stdev)\W*$|^\S+ (?:total|average)\s*$"
+    r"(?:all|accuracy|score|rate|correct|passed|count|std|stdev)\W*$|^\S+ (?:total|average)\s*$"
 )
 _LABELS = ("task_id", "row_id", "prompt", "model")
 
