@@ -1,5 +1,7 @@
 """The Review page: confirm or correct the judge's marks, one answer at a time."""
 
+import glob
+import os
 from typing import Any
 
 import polars as pl
@@ -47,7 +49,7 @@ def review_page(workspace: Workspace) -> None:
     if nameless := queue["evaluation_id"].null_count():
         show.notice("warning", f"{text.count(nameless, 'answer')} with no id cannot be reviewed.")
     if attempt := _choose(queue.drop_nulls("evaluation_id"), wanted):
-        record = cognibench.get_evaluation(attempt["path"], attempt["evaluation_id"])
+        record = cognibench.get_evaluation(_beside(attempt["path"]), attempt["evaluation_id"])
         _show_answer(record)
         _show_form(record, workspace)
 
@@ -92,6 +94,11 @@ def _choose(queue: pl.DataFrame, name: str) -> dict[str, Any] | None:
         )
         st.button("Skip", on_click=lambda: state.update(answer=state["following"]))
     return attempts[chosen]
+
+
+def _beside(file: str) -> str:
+    """A glob for a file and its neighbours, which hold the run's texts and reviews."""
+    return os.path.join(glob.escape(os.path.dirname(file)), "*.json*")
 
 
 def _show_answer(record: Record) -> None:
@@ -169,7 +176,7 @@ def _save(record: Record, workspace: Workspace) -> None:
     changed = {n: s for n, s in chosen.items() if s and s != _score(record["marks"], n)}
     try:
         saved = cognibench.save_review(
-            record["path"],
+            _beside(record["path"]),
             record["evaluation_id"],
             reviewer=state["reviewer"],
             scores=changed,

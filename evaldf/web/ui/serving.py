@@ -3,6 +3,8 @@
 import os
 import socket
 import sys
+import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Final
@@ -81,7 +83,7 @@ def serve(
     route_warnings()
     forbid_address_lookups()
     bootstrap.load_config_options(options)
-    print(f"Open http://{HOST}:{options['server.port']} (Ctrl-C stops it)", file=sys.stderr)
+    threading.Thread(target=_announce, args=(options["server.port"],), daemon=True).start()
     try:
         bootstrap.run(str(_SCRIPT), False, [], options)
     finally:
@@ -96,6 +98,16 @@ def forbid_address_lookups() -> None:
 
     for name in ("get_external_ip", "get_internal_ip"):
         setattr(net_util, name, lambda: None)
+
+
+def _announce(port: int) -> None:
+    """Print the address once it answers, which is some seconds after Streamlit is called."""
+    while True:
+        with socket.socket() as probe:
+            if probe.connect_ex((HOST, port)) == 0:
+                break
+        time.sleep(0.1)
+    print(f"Open http://{HOST}:{port} (Ctrl-C stops it)", file=sys.stderr)
 
 
 def _free_port(wanted: int | None) -> int:

@@ -49,11 +49,15 @@ def show_counts(view: View) -> None:
 
 
 def marks_of(view: View, judge: str | None, criterion: str) -> pl.DataFrame:
-    """Each attempt's `model` and a judge's `label` on a criterion, which may be `Missing`."""
+    """Each attempt's `model` and a judge's `label` on a criterion, which may be `Missing`.
+
+    A run that had another judge or rubric is left out: nothing is missing from it.
+    """
     marks = view.scores.filter(
         pl.col("judge").eq_missing(pl.lit(judge)), criterion=pl.lit(criterion), is_review=False
     )
-    joined = view.outcomes.select(KEY).join(marks, on=KEY, how="left", nulls_equal=True)
+    asked = view.outcomes.select(KEY).join(marks, on="run", how="semi", nulls_equal=True)
+    joined = asked.join(marks, on=KEY, how="left", nulls_equal=True)
     return joined.select("model", pl.col("label").fill_null(MISSING))
 
 

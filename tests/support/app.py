@@ -1,0 +1,142 @@
+"""Serve `evaldf ui` from a folder, and work its widgets through a Playwright page."""
+
+import csv
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+PATIENCE_SECONDS = 180
+
+_IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
+_RUN_STARTS = """() => {
+    const app = document.querySelector('[data-testid="stApp"]');
+    window.reran = false;
+    new MutationObserver(() => { window.reran = true; })
+        .observe(app, {attributeFilter: ["data-test-script-state"]});
+}"""
+
+
+@dataclass(frozen=True)
+class Served:
+    url: str
+    folder: Path
+    process: subprocess.Popen
+
+
+@contextmanager
+def serving(folder, *arguments, env=None):
+    """The app on a free port, with no model server or key but those in `env`."""
+    own = {k: v for k, v in os.environ.items() if not re.search("_API_|^OPENAI_", k)}
+    log = Path(folder, ".ui.log")
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "evaldf", "ui", "--port", "0", *map(str, arguments)],
+            cwd=folder,
+            env=own | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        yield Served(_address(process, log), Path(folder), process)
+    finally:
+        process.kill()
+        process.wait()
+    assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def _address(process, log):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (found := re.search(r"Open (http://\S+) ", log.read_text())):
+        assert process.poll() is None, log.read_text()
+        assert time.monotonic() < deadline, "the app did not start"
+        time.sleep(0.1)
+    return found[1]
+
+
+class Visitor:
+    """A person at the app. Each action waits until the page has been drawn again."""
+
+    def __init__(self, page, served, path=""):
+        self.page = page
+        page.set_default_timeout(PATIENCE_SECONDS * 1000)
+        page.goto(f"{served.url}/{path}")
+        self._wait_for_page()
+
+    def reload(self):
+        self.page.reload()
+        self._wait_for_page()
+
+    def sees(self, text, within=None):
+        """Wait for a text, and return all that its element says."""
+        scope = self.page.locator(within) if within else self.page
+        return scope.get_by_text(text).filter(visible=True).first.inner_text()
+
+    def sees_total(self, label, value):
+        total = re.compile(rf"^{label}\s*{value}$")
+        self.page.get_by_test_id("stMetric").filter(has_text=total).wait_for()
+
+    def sees_row(self, *cells, within="body"):
+        """Wait for a table's row with cells that begin with these texts."""
+        rows = self.page.locator(within).locator("tr")
+        for cell in cells:
+            rows = rows.filter(
+                has=self.page.locator("td", has_text=re.compile(f"^{re.escape(cell)}"))
+            )
+        rows.first.wait_for()
+
+    def click(self, name, role="button"):
+        with self._redrawn():
+            self.page.get_by_role(role, name=name, exact=True).click()
+
+    def tick(self, label, group=None):
+        """Click a toggle, or one of a group of radio buttons."""
+        scope = self.page.get_by_role("radiogroup", name=group) if group else self.page
+        with self._redrawn():
+            scope.get_by_text(label, exact=True).click()
+
+    def choose(self, label, option):
+        """Choose the first option that holds a text."""
+        box = self.page.get_by_role("combobox", name=label, exact=True)
+        with self._redrawn():
+            box.click()
+            box.fill(option)
+            self.page.get_by_role("option").filter(has_text=option).first.click()
+        box.blur()  # A list of several choices stays open.
+
+    def type(self, label, text):
+        box = self.page.get_by_label(label, exact=True)
+        with self._redrawn():
+            box.fill(text)
+            box.press("Enter")
+
+    def upload(self, name, content):
+        """Upload bytes, or anything else as JSON."""
+        buffer = content if isinstance(content, bytes) else json.dumps(content).encode()
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": buffer}
+        with self._redrawn():
+            self.page.locator("input[type=file]").set_input_files(file)
+
+    def download(self):
+        """The rows of the open table's CSV."""
+        with self.page.expect_download() as download:
+            self.page.get_by_role("button", name="Download CSV").click()
+        with open(download.value.path(), newline="", encoding="utf-8-sig") as file:
+            return list(csv.DictReader(file))
+
+    @contextmanager
+    def _redrawn(self):
+        self.page.wait_for_selector(_IDLE)
+        self.page.evaluate(_RUN_STARTS)
+        yield
+        self.page.wait_for_function("window.reran")
+        self.page.wait_for_selector(_IDLE)
+
+    def _wait_for_page(self):
+        self.page.wait_for_selector(f"{_IDLE} h1")
