@@ -11,7 +11,6 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 import evaldf as ev
 from evaldf import cognibench
-from evaldf.formats.cognibench.rubric import CRITERIA
 from evaldf.web.ui.results.counts import marks_of
 from evaldf.web.ui.results.view import View
 from tests.support.app import Visitor, serving
@@ -88,7 +87,7 @@ def test_filters_narrow_the_figures_and_the_download(page, served):
     user.sees_total("Attempts", 1)
     [row] = user.download()
     assert (row["model"], row["task_id"], row["verdict"]) == ("wren-1b", "3", "Fail")
-    assert row[f"{CRITERIA[-1]}: reason"] == "A synthetic reason."
+    assert row["assumptions: reason"] == "A synthetic reason."
 
     user.choose("Open an attempt", "wren-1b")
     user.sees(r"A blunder: \boxed{103}", within=".ev-message")
@@ -110,7 +109,7 @@ def test_picking_attempts_by_how_they_ended_is_warned_of(page, served):
 def test_a_review_changes_the_rates(page, served):
     folder = shutil.copytree(served.folder / "plain", served.folder / "reviewed")
     user = Visitor(page, served, "review")
-    open_folder(user, "reviewed")
+    open_folder(user, "reviewed/*/*_evaluations.jsonl")  # Its texts and reviews lie beside it.
     user.sees_row("wren-1b", "0.0%", within=RATES)
     user.choose("Awaiting review: 4", "wren-1b · task 2")
     for side in ("model_response", "ideal_response"):
@@ -170,13 +169,16 @@ def test_every_tab_of_every_example_benchmark_is_drawn(page, served):
             assert page.locator("[data-testid=stException], .ev-error").all_inner_texts() == []
             drawn.add(title)
 
+    page.get_by_role("combobox", name="Task", exact=True).click()
+    page.get_by_role("option").nth(2).wait_for()
+    assert page.get_by_role("option").all_inner_texts()[:3] == ["1", "2", "3"]
     assert drawn >= {"Verdicts", "Attempts", "Flagged", "Comparisons", "Runs", "Problems"}
 
 
 def test_marks_are_not_missing_from_a_run_that_had_another_judge(served):
     view = View.of(ev.read([served.folder / "plain", served.folder / "logs"]), "cognibench")
 
-    marks = marks_of(view, "gpt-4o", CRITERIA[-1])
+    marks = marks_of(view, "gpt-4o", "rigor_and_completeness")
 
     assert dict(marks["label"].value_counts().rows()) == {"Yes": 4, "Partial": 4, "No": 4}
 

@@ -9,6 +9,7 @@ from typing import Any
 import streamlit as st
 
 from evaldf.frames import Evals
+from evaldf.readers.cognibench.grouping import review_files
 from evaldf.readers.walk import as_paths, walk
 from evaldf.web.ui import show
 from evaldf.web.ui.workspace import Workspace
@@ -71,7 +72,8 @@ def _read(_workspace: Workspace, paths: list[str], stamp: str) -> Loaded:
 
 def _stamp(paths: list[str]) -> str:
     files: list[object] = [os.getcwd(), paths]
-    for file in walk(as_paths(paths)).files:
+    found = walk(as_paths(paths)).files
+    for file in (*found, *review_files(found)):  # A review counts even if its file is not chosen.
         with suppress(OSError):  # A run's scratch file, already gone.
             status = os.stat(file)
             files.append((file, status.st_mtime_ns, status.st_size))

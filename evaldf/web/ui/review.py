@@ -105,6 +105,30 @@ def _show_answer(record: Record) -> None:
     if reasons := record.get("review_reasons"):
         listed = reasons if isinstance(reasons, list) else [reasons]
         show.notice("warning", f"Flagged: {' '.join(map(str, listed))}")
+    if any(record.get(name) for name in ("prompt", "model_response", "ideal_response")):
+        _show_texts(record)
+    else:
+        show.notice(
+            "info",
+            "This file holds the judge's marks alone. To see the problem and the answers, put the "
+            "run's _final_results.json beside it.",
+        )
+    show.facts(
+        [
+            ("Correct final answer", record.get("final_answer")),
+            ("Answer check", record.get("verification_message")),
+            ("The judge's verdict", record["judge_verdict"] or "none"),
+            ("The judge's error", record.get("parsing_error")),
+            ("Reviewed by", record.get("human_reviewer_id")),
+            (
+                "Verdict after review",
+                record["verdict"] if record.get("human_reviewer_id") else None,
+            ),
+        ]
+    )
+
+
+def _show_texts(record: Record) -> None:
     as_source = st.toggle("Show the source of the maths", key="source", persist_state="session")
 
     def passage(title: str, name: str) -> None:
@@ -121,19 +145,6 @@ def _show_answer(record: Record) -> None:
         passage("The model's answer", "model_response")
     with ideal:
         passage("The ideal answer", "ideal_response")
-    show.facts(
-        [
-            ("Correct final answer", record.get("final_answer")),
-            ("Answer check", record.get("verification_message")),
-            ("The judge's verdict", record["judge_verdict"] or "none"),
-            ("The judge's error", record.get("parsing_error")),
-            ("Reviewed by", record.get("human_reviewer_id")),
-            (
-                "Verdict after review",
-                record["verdict"] if record.get("human_reviewer_id") else None,
-            ),
-        ]
-    )
 
 
 def _show_form(record: Record, workspace: Workspace) -> None:

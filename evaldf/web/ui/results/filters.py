@@ -76,4 +76,8 @@ def _models(view: View) -> list[Any]:
 def _values(rows: pl.DataFrame, name: str) -> list[Any]:
     if name not in rows.columns or rows[name].dtype.is_nested():
         return []
-    return rows[name].unique().sort(nulls_last=True).to_list()
+    values = rows[name].unique().sort(nulls_last=True)
+    if values.dtype == pl.String:  # Task 2 comes before task 10.
+        number = pl.first().cast(pl.Int64, strict=False)
+        values = values.to_frame().sort(number, nulls_last=True, maintain_order=True).to_series()
+    return values.to_list()

@@ -71,6 +71,8 @@ def as_csv(frame: pl.DataFrame) -> bytes:
 
 
 def _short(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.Datetime):
+        return column.dt.to_string("%Y-%m-%d %H:%M:%S" + " %Z" * bool(column.dtype.time_zone))
     cells = as_cells(column)
     if cells.dtype != pl.String:
         return cells
