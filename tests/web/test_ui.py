@@ -204,6 +204,17 @@ def test_the_run_page_says_what_is_missing_or_unreadable(page, served):
     user.sees("Anthropic needs an API key.")
 
 
+def test_the_columns_of_an_uploaded_table_can_be_named(page, served):
+    user = Visitor(page, served, "run")
+    user.upload("sums.csv", b"Aufgabe,answer,gold\n1 + 1?,2,2\n2 + 2?,5,4\n")
+    user.sees("under “Name a table's columns”", within="[role=alert]")
+
+    page.get_by_text("Name a table's columns", exact=True).click()
+    user.type("Problem", "Aufgabe")
+
+    user.sees("2 answers to 2 tasks.")
+
+
 def test_a_wrong_path_or_a_busy_port_is_refused_at_once(cli):
     missing = cli("ui", "nowhere", "--port", 0)
     with socket.create_server(("127.0.0.1", 0)) as taken:

@@ -113,12 +113,14 @@ def _show_answer(record: Record) -> None:
             "This file holds the judge's marks alone. To see the problem and the answers, put the "
             "run's _final_results.json beside it.",
         )
+    recovered = record.get("parsing_error") and record["judge_verdict"]
     show.facts(
         [
             ("Correct final answer", record.get("final_answer")),
             ("Answer check", record.get("verification_message")),
             ("The judge's verdict", record["judge_verdict"] or "none"),
-            ("The judge's error", record.get("parsing_error")),
+            ("Parsing error", record.get("parsing_error")),
+            ("Marks", "Recovered from the judge's reply." if recovered else None),
             ("Reviewed by", record.get("human_reviewer_id")),
             (
                 "Verdict after review",

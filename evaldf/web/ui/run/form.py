@@ -1,5 +1,6 @@
 """The inputs of a new run: its files, its server, and each stage's model and template."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,15 @@ from evaldf.web.ui.workspace import Workspace
 
 _MODEL_FIELDS: dict[Stage, str] = {"structuring": "structuring_model", "judging": "judge_model"}
 _MOST_WARNINGS = 20
+_NAMING = "Name a table's columns"
+_COLUMNS = {
+    "problem": "Problem",
+    "answer": "Model's answer",
+    "gold": "Correct final answer",
+    "ideal": "Ideal answer",
+    "model": "Model",
+    "task_id": "Task id",
+}
 
 
 @dataclass(frozen=True)
@@ -40,30 +50,46 @@ def choose_files() -> Ingested | None:
     )
     if not files:
         return None
-    ids = [file.file_id for file in files]
-    if st.session_state.get("upload_ids") != ids:
-        st.session_state["upload"] = read_uploads([(f.name, f.getvalue()) for f in files])
-        st.session_state["upload_ids"] = ids
+    columns = _name_columns()
+    given = [file.file_id for file in files], columns
+    if st.session_state.get("upload_from") != given:
+        st.session_state["upload"] = _read_uploads([(f.name, f.getvalue()) for f in files], columns)
+        st.session_state["upload_from"] = given
     upload: Upload = st.session_state["upload"]
     if upload.ingested:
         tasks, answers = len(upload.ingested.tasks), upload.ingested.n_answers
         show.notice("success", f"{text.count(answers, 'answer')} to {text.count(tasks, 'task')}.")
     else:
-        show.notice("error", upload.error or "")
+        show.notice("error", _without_flags(upload.error or ""))
     if lines := upload.warnings[:_MOST_WARNINGS]:
         more = len(upload.warnings) - len(lines)
-        show.notice("warning", "\n".join(lines + [f"and {more:,} more"] * bool(more)))
+        lines += [f"and {more:,} more"] * bool(more)
+        show.notice("warning", _without_flags("\n".join(lines)))
     return upload.ingested
 
 
-def read_uploads(files: list[tuple[str, bytes]]) -> Upload:
+def _name_columns() -> dict[str, str]:
+    with st.expander(_NAMING), st.container(horizontal=True):
+        typed = {
+            name: st.text_input(label, placeholder="Found by its name", width=170).strip()
+            for name, label in _COLUMNS.items()
+        }
+    return {name: theirs for name, theirs in typed.items() if theirs}
+
+
+def _without_flags(message: str) -> str:
+    """Point to this page's fields, where a message points to the command line."""
+    return re.sub(r"with --column \w+=NAME", f"under “{_NAMING}”", message)
+
+
+def _read_uploads(files: list[tuple[str, bytes]], columns: dict[str, str]) -> Upload:
     """Ingest files, given each one's name and content. Of a name, only the last part is used."""
     warnings: list[str] = []
     # The number keeps two files of one name apart.
     uploads = {f"{number}/{name}": content for number, (name, content) in enumerate(files)}
     try:
         with listening(warnings.append):
-            return Upload(cognibench.ingest(uploads), warnings)
+            return Upload(cognibench.ingest(uploads, columns=columns), warnings)
     except InputError as error:
         return Upload(None, warnings, str(error))
     except (OSError, ValueError) as error:
