@@ -16,6 +16,7 @@ assert evals.problems.height == 3
 assert by_blocked["num_blocked_agents"].unique().sort().to_list() == [0, 1, 2]
 assert set(by_blocked["n_tasks"]) == {2, 3}
 assert set(by_item["target_items"]) == {"baked_potato", "bread", "cake", "pumpkin_pie"}
+assert set(by_item["n_tasks"]) == {4}
 assert by_item["n"].sum() == 2 * by_blocked["n"].sum()
 """,
     "02_comparing_two_models.ipynb": """
@@ -26,10 +27,13 @@ assert ev.compare(outcomes, a, b, by="task_type")["p_value"].min() > 0.05
 """,
     "03_ratings.ipynb": """
 assert ratings.height == controlled["length_bias"].count() == 5
+assert controlled.select("^.*_bias(_se)?$").width == 4
 """,
     "04_auditing_a_judge.ipynb": """
 mistakes = ev.confusion(scores, "owl-judge", "human").filter(pl.col("label_a") != pl.col("label_b"))
-assert mistakes.filter(pl.col("n") > 0).select("label_a", "label_b").rows() == [("1", "0")]
+assert mistakes.filter(pl.col("n") > 0)["label_a", "label_b", "n"].rows() == [("1", "0", 4)]
+large = corrected.row(by_predicate=pl.col("model") == "heron-large", named=True)
+assert large["ci_low"] < large["judge_rate"] < large["corrected_success_rate"]
 """,
     "05_bringing_your_own_table.ipynb": """
 assert ev.success_rate(outcomes).select("success_rate", "n_ungraded").rows() == [(3/4, 0), (1/3, 1)]
