@@ -11,6 +11,7 @@ from evaldf.reporting.content import Part, Report
 from evaldf.reporting.palette import Palette
 from evaldf.reporting.pictures import Picture, draw_pictures
 from evaldf.web.ui import show
+from evaldf.web.ui.markup import literal
 from evaldf.web.ui.results.view import VERDICT, View
 
 _DRAWING = threading.Lock()  # Matplotlib's settings are shared by all threads.
@@ -27,7 +28,17 @@ def show_summary(view: View, palette: Palette, key: str) -> None:
     parts = {p.title: p for p in section.parts if p.tables or p.details or p.charts}
     if not parts:
         return
-    part = parts[st.selectbox("Topic", list(parts), key="topic", width=380)]
+    first = next(iter(parts))
+    topic = st.pills(
+        "Topic",
+        list(parts),
+        default=first,
+        required=True,
+        format_func=literal,
+        key="topic",
+        label_visibility="collapsed",
+    )
+    part = parts.get(topic or first, parts[first])
     for picture in _pictures(report, part, palette, key, part.title):
         st.image(picture.png, width=picture.width, alt=f"A plot of {picture.chart.name}")
         show.note(picture.chart.caption)
