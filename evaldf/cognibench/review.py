@@ -121,7 +121,7 @@ def _verdict(whole: Record, corrections: rubric.Marks, rules: rubric.Rules) -> s
 
 def _evaluations(path: PathLike) -> Iterator[tuple[Run, Evaluation]]:
     tables = Tables()
-    sources = group(walk([os.fspath(path)]).files, Options())
+    sources = group(walk(_with_neighbours(path)).files, Options())
     runs = []
     for source in sources:
         files = [File(each) for each in source.paths]
@@ -132,6 +132,17 @@ def _evaluations(path: PathLike) -> Iterator[tuple[Run, Evaluation]]:
     if not runs:
         raise InputError(f"{path}: holds no CogniBench evaluations.")
     return ((run, each) for run in runs for each in run.evaluations.values())
+
+
+def _with_neighbours(path: PathLike) -> list[str]:
+    """An evaluations file holds no texts: those are in the other files of its run."""
+    stem, part = names.split_name(path)
+    if not (part and os.path.isfile(path)):
+        return [os.fspath(path)]
+    beside = ((each, *names.split_name(each)) for each in sorted(Path(path).parent.iterdir()))
+    texts = {"final_results", "ingested"} - {part}
+    others = [str(each) for each, its, kind in beside if its == stem and kind in texts]
+    return [os.fspath(path), *others]
 
 
 def _find(path: PathLike, wanted: str) -> tuple[Run, Evaluation]:

@@ -129,3 +129,13 @@ def test_the_commands_list_show_confirm_and_correct(graded, cli):
     assert confirmed.stdout == f"{first}: Fail (the judge: Fail)\n"
     assert corrected.stdout == f"{second}: Partial (the judge: Fail)\n"
     assert flagged("data") == []
+
+
+def test_an_evaluations_file_alone_gives_the_texts_and_reviews_beside_it(graded):
+    (file,) = graded.folder.glob("*_evaluations.jsonl")
+    first, second = cognibench.flagged(file)
+
+    cognibench.save_review(file, first["evaluation_id"], reviewer="tester")
+
+    assert (first["prompt"], first["final_answer"]) == ("What is 1 + 1?", "2")
+    assert cognibench.flagged(file) == [second]
