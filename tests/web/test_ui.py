@@ -12,6 +12,7 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 import evaldf as ev
 from evaldf import cognibench
 from evaldf.web.ui.results.counts import marks_of
+from evaldf.web.ui.results.runs import caveats
 from evaldf.web.ui.results.view import View
 from tests.support.app import Visitor, serving
 from tests.support.browser import browser, page  # noqa: F401 - fixtures
@@ -181,6 +182,15 @@ def test_marks_are_not_missing_from_a_run_that_had_another_judge(served):
     marks = marks_of(view, "gpt-4o", "rigor_and_completeness")
 
     assert dict(marks["label"].value_counts().rows()) == {"Yes": 4, "Partial": 4, "No": 4}
+
+
+def test_a_guess_in_reading_is_shown_with_its_own_benchmark(served):
+    evals = ev.read(served.folder / "logs")  # This copy has no task definitions beside it.
+
+    said = {b: caveats(evals.problems, View.of(evals, b)) for b in ("mindcraft", "cognibench")}
+
+    assert sum("no task definition" in line for line in said["mindcraft"]) == 1
+    assert said["cognibench"] == []
 
 
 def test_an_empty_selection_and_a_wrong_path_get_a_message(page, served):

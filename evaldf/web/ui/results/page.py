@@ -27,7 +27,7 @@ def results_page(workspace: Workspace) -> None:
         show.notice("info", "Nothing matches these filters. Clear one of them in the sidebar.")
         return
     _totals(view)
-    _notices(loaded, filters)
+    _notices(loaded, whole, filters)
     key = repr((loaded.stamp, benchmark, filters))
     tabs: dict[str, Callable[[], object]] = {
         "Summary": lambda: summary.show_summary(view, workspace.palette, key),
@@ -91,11 +91,12 @@ def _totals(view: View) -> None:
             st.metric(label, f"{total:,}")
 
 
-def _notices(loaded: Loaded, filters: Filters) -> None:
+def _notices(loaded: Loaded, whole: View, filters: Filters) -> None:
     problems = loaded.evals.problems.lazy().filter(pl.col("severity") != "info").collect()
     if problems.height:
         count = text.count(problems.height, "problem")
-        show.notice("warning", f"{count} in reading these folders: see the Problems tab.")
+        lines = [f"{count} in reading these folders: see the Problems tab."]
+        show.notice("warning", "\n".join([*lines, *runs.caveats(problems, whole)]))
     if not ON_RESULTS.isdisjoint(filters):
         show.notice(
             "warning",

@@ -15,8 +15,10 @@ from evaldf.readers.file import File
 from evaldf.reporting import text
 from evaldf.web.ui import show
 from evaldf.web.ui.results.tables import show_table
+from evaldf.web.ui.results.view import View
 
 _MOST_SUMMARIES = 30
+_MOST_CAVEATS = 3
 
 
 def show_runs(runs: pl.DataFrame) -> None:
@@ -39,6 +41,18 @@ def show_problems(problems: pl.DataFrame) -> None:
         show.notice("success", "Every file was read without a problem.")
     else:
         show_table(problems, "problems", ["severity", "message", "path", "line"])
+
+
+def caveats(problems: pl.DataFrame, view: View) -> list[str]:
+    """The first warnings on a benchmark's own files. A guess in reading can change every figure."""
+    frames = (view.runs, view.outcomes, view.comparisons)
+    files = pl.concat(frame["path"] for frame in frames).drop_nulls().unique()
+    own = problems.filter(pl.col("path").is_in(files.implode()), severity="warning")
+    kinds = own.filter(pl.col("message").str.replace_all(r"\d+", "").is_first_distinct())
+    return [
+        f"• {Path(path).name}: {message}"
+        for path, message in kinds.select("path", "message").head(_MOST_CAVEATS).rows()
+    ]
 
 
 def _summary(run: Mapping[str, Any]) -> Mapping[str, Any]:
