@@ -133,6 +133,16 @@ def test_percent_without_definitions_is_reported_as_a_guess(mixed):
     assert any("read as 1%" in message for message in messages(evals, "warning"))
 
 
+def test_mixed_task_types_keep_their_scores_without_definitions(root, tmp_path):
+    shutil.copytree(root / "logs/mindcraft", tmp_path / "logs")
+
+    alone, defined = ev.read(tmp_path / "logs"), ev.read(root / "logs/mindcraft")
+
+    assert alone.outcomes["task_type"].count() == 0
+    assert rows(alone.outcomes, "task_id", "score") == rows(defined.outcomes, "task_id", "score")
+    assert any("score only 0 or 1" in message for message in messages(alone, "warning"))
+
+
 @pytest.mark.parametrize(("scale", "expected"), [(None, 1.0), (100, 0.01)])
 def test_score_scale_settles_a_construction_score_of_one(tmp_path, scale, expected):
     write_definitions(tmp_path / "tasks.json", well=BUILD, loom=CRAFT)

@@ -21,6 +21,8 @@ from evaldf.readers.not_results import other_kind
 from evaldf.readers.progress import with_progress
 
 _IDS_SHOWN = 5
+_TOO_MANY_FOR_CHANCE = 3
+"""So many buildings do not each stop at exactly 0% or 1%."""
 _SETTING_NAMES = frozenset({"exp_name", "task_path", "template_profile", "num_agents"})
 
 
@@ -155,10 +157,25 @@ def _infer_scale(experiment: rows.Experiment, tables: Tables) -> float:
         builds = any(task_type for task_type, _ in scored)
         seen = set(map(os.path.normpath, experiment.summaries)) if builds else set()
         return PERCENT if builds and rest_shows_percent(experiment.folder, seen) else 1.0
-    if ones := sum(task_type is None and summary.logged == 1 for task_type, summary in scored):
-        message = (
-            f"its scores are percentages, so a score of 1 in {ones} logs of undefined tasks was "
-            "read as 1%. If those are not construction tasks, pass their task definitions"
-        )
-        tables.problem(experiment.folder, message)
+    _settle_undefined_ones(experiment, tables)
     return PERCENT
+
+
+def _settle_undefined_ones(experiment: rows.Experiment, tables: Tables) -> None:
+    """Decide whether a 1 is a success or 1%, in tasks of unknown type among percentages."""
+    logged = {
+        task_id: {experiment.summaries[p].logged for logs in attempts.values() for _, p in logs}
+        for task_id, attempts in experiment.attempts.items()
+        if experiment.task_type(task_id) is None
+    }
+    ones = [task_id for task_id, scores in logged.items() if 1 in scores]
+    pass_fail = [task_id for task_id in ones if logged[task_id] <= {None, 0, 1}]
+    if len(pass_fail) >= _TOO_MANY_FOR_CHANCE:
+        experiment.pass_fail = frozenset(pass_fail)
+        guess = f"{len(pass_fail)} undefined tasks score only 0 or 1, so their 1 was a success"
+    elif ones:
+        guess = f"a score of 1 in {len(ones)} of its undefined tasks was read as 1%"
+    else:
+        return
+    message = f"has scores in percent; {guess}. To be sure, pass the task definitions"
+    tables.problem(experiment.folder, message)

@@ -64,6 +64,8 @@ class Experiment:
     tasks: dict[str, Task]
     scale: float = 1.0
     """The full score of its construction tasks."""
+    pass_fail: frozenset[str] = frozenset()
+    """Tasks without a definition whose scores show that they are not construction."""
 
     def task_type(self, task_id: str) -> str | None:
         """A task's type, if it has a definition."""
@@ -72,7 +74,9 @@ class Experiment:
 
     def scale_of(self, task_id: str) -> float:
         """A task's full score."""
-        return self.scale if self.scale == 1 or may_be_percent(self.task_type(task_id)) else 1.0
+        if self.scale == 1 or task_id in self.pass_fail:
+            return 1.0
+        return self.scale if may_be_percent(self.task_type(task_id)) else 1.0
 
     def trials(self, task_ids: Collection[str]) -> Iterator[tuple[str, int, Logs]]:
         """Each attempt at these tasks, numbered in order of server and repeat."""
