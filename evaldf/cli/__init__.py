@@ -19,8 +19,14 @@ def main() -> None:
     try:
         _build_app()(prog_name="evaldf")
     except (EvaldfError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {_describe(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | MissingExtraError | OSError) else 1)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
 
 
 def _build_app() -> typer.Typer:

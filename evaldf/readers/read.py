@@ -70,6 +70,8 @@ def read(
     if not any(set(part.tables.filled()) - {"problems"} or part.tables.deferred for part in parts):
         raise nothing_readable(label, problems)
     announce(problems, strict=strict)
+    if options.columns and "table" not in frame("runs")["format"]:
+        warnings.warn("`columns` is unused: no table was read.", EvaldfWarning, stacklevel=2)
     return Evals(**{name: partial(frame, name) for name in SCHEMAS})
 
 

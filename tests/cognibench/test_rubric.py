@@ -74,3 +74,14 @@ def test_a_rejected_reply_lists_every_fault():
         ValueError, match=r"'a' has the score 'Maybe'.*'b' has no just.*'c' is miss"
     ):
         checked_marks(reply, ["a", "b", "c"], SCORES)
+
+
+def test_a_score_with_emphasis_or_a_lead_in_needs_no_second_ask():
+    given = {"a": "Verdict: INCORRECT", "b": "correct.", "c": "**Correct**", "d": "not correct"}
+    reply = {name: {"score": score, "justification": ""} for name, score in given.items()}
+
+    marks = checked_marks(reply, "abc", ["Correct", "Incorrect"])
+
+    assert [mark["score"] for mark in marks.values()] == ["Incorrect", "Correct", "Correct"]
+    with pytest.raises(ValueError, match="'not correct'"):
+        checked_marks(reply, "d", ["Correct", "Incorrect"])

@@ -154,3 +154,8 @@ def test_reading_loads_no_heavy_package(root):
 
     assert "polars" in loaded
     assert heavy.isdisjoint(loaded)
+
+
+def test_columns_without_a_table_are_not_ignored_in_silence(root):
+    with pytest.warns(ev.EvaldfWarning, match="`columns` is unused"):
+        ev.read(root / "logs/eqbench", columns={"model": "bot"})

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
+from evaldf.formats.replies import parse_label
+
 CRITERIA: Final = (
     "Problem Understanding",
     "Assumptions",
@@ -85,7 +87,8 @@ def checked_marks(reply: object, criteria: Sequence[str], scores: Sequence[str])
         mark = found[0]
         if any(other["score"] != mark["score"] for other in found):
             faults.append(f"{criterion!r} is scored twice, differently")
-        if (score := spelled_as(mark["score"], scores)) is None:
+        score = spelled_as(mark["score"], scores) or parse_label(mark["score"], scores)
+        if score is None:
             faults.append(f"{criterion!r} has the score {mark['score']!r}, not {'/'.join(scores)}")
         if "justification" not in mark:
             faults.append(f"{criterion!r} has no justification")
