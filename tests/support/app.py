@@ -11,15 +11,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+
 PATIENCE_SECONDS = 180
 
 _IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
-_RUN_STARTS = """() => {
-    const app = document.querySelector('[data-testid="stApp"]');
-    window.reran = false;
-    new MutationObserver(() => { window.reran = true; })
-        .observe(app, {attributeFilter: ["data-test-script-state"]});
-}"""
+_PAINTED = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,10 @@ class Visitor:
     """A person at the app. Each action waits until the page has been drawn again."""
 
     def __init__(self, page, served, path=""):
-        self.page = page
+        self.page, self._draws = page, 0
+        page.on(
+            "websocket", lambda stream: stream.on("framereceived", lambda f: self._count_draw(f))
+        )
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         page.goto(f"{served.url}/{path}")
         self._wait_for_page()
@@ -133,10 +133,22 @@ class Visitor:
     @contextmanager
     def _redrawn(self):
         self.page.wait_for_selector(_IDLE)
-        self.page.evaluate(_RUN_STARTS)
+        before = self._draws
         yield
-        self.page.wait_for_function("window.reran")
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._draws == before:
+            assert time.monotonic() < deadline, "the page was not drawn again"
+            self.page.wait_for_timeout(20)
+        self.page.evaluate(_PAINTED)
         self.page.wait_for_selector(_IDLE)
+
+    def _count_draw(self, frame):
+        """The server's word, since a quick draw may never show on the page as running."""
+        message = ForwardMsg.FromString(frame)
+        self._draws += (
+            message.WhichOneof("type") == "script_finished"
+            and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
+        )
 
     def _wait_for_page(self):
         self.page.wait_for_selector(f"{_IDLE} h1")
