@@ -46,6 +46,7 @@ class Client:
         self.totals = Totals()
         self._replay_only = replay_only
         self._slots = asyncio.Semaphore(concurrency)
+        self._lookup = asyncio.Lock()
         self._turn = asyncio.Lock()
         self._transport = Transport()
         self._calls: dict[str, asyncio.Task[Reply]] = {}
@@ -84,11 +85,14 @@ class Client:
             RunStoppedError: This or another call met a bad key, an empty balance, an unknown
                 route or model, or a server that cannot be reached.
         """
+        # One lookup a turn of the loop: the first calls leave while thousands wait to be looked
+        # up, and a long replay can be cancelled.
+        async with self._lookup:
+            await asyncio.sleep(0)
         key = request.key
         if key not in self._calls:
             if reply := self.journal.replay(key):
                 self.totals.replayed += 1
-                await asyncio.sleep(0)  # A long replay can then be cancelled.
                 return reply
             if self._replay_only:
                 raise NotJournaledError(request)

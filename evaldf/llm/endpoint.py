@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -87,7 +88,7 @@ class Endpoint:
             key_variable=f"{prefix}_API_KEY",
         )
 
-    @property
+    @cached_property
     def address(self) -> str:
         """The base address without user, password or query: safe to show and to store."""
         parts = urlsplit(self.url)

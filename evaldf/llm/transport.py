@@ -6,7 +6,7 @@ import random
 import ssl
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import httpx
@@ -20,6 +20,7 @@ from evaldf.llm.responses import CallError, check
 
 _LONGEST_BACKOFF = 30
 _JITTER = random.Random()  # Its own, so as not to disturb a seeded `random`.
+_parsed_url = lru_cache(maxsize=16)(httpx.URL)
 
 
 class Transport:
@@ -62,13 +63,13 @@ class Transport:
         headers = {"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
         if body is not None:
             headers["Content-Type"] = "application/json"
-        url = endpoint.route(route)
         idle = self._idle[endpoint.address]
         client = idle.pop() if idle else self._connect(endpoint)
         try:
             # httpx's own timeouts restart with every byte, and some servers send filler.
             async with asyncio.timeout(endpoint.timeout):
-                target = httpx.URL(url).copy_merge_params(query) if query else url
+                url = _parsed_url(endpoint.route(route))
+                target = url.copy_merge_params(query) if query else url
                 return await client.request(
                     method, target, content=body, headers=headers, **options
                 )
