@@ -9,7 +9,7 @@ from pathlib import Path
 from inspect_ai.analysis import messages_df, samples_df
 
 import evaldf as ev
-from benchmarks.timing import best_seconds, print_table
+from benchmarks.timing import print_table, race
 
 REAL_LOGS = Path(__file__).resolve().parents[2] / "shared" / "data" / "inspect"
 
@@ -36,8 +36,11 @@ def main() -> None:
     check_answers(logs)
     rows = []
     for frame, peer in (("outcomes", samples_df), ("messages", messages_df)):
-        ours = best_seconds(lambda frame=frame: ev.read(logs)[frame], repeats=15)
-        theirs = best_seconds(lambda peer=peer: peer(logs, quiet=True))
+        ours, theirs = race(
+            lambda frame=frame: ev.read(logs)[frame],
+            lambda peer=peer: peer(logs, quiet=True),
+            rounds=15,
+        )
         work = f"`{frame}` from {len(logs)} Inspect logs"
         rows.append((work, f"`{peer.__name__}`", theirs, ours, theirs / ours))
     print_table(("Work", "Peer", "Peer (s)", "evaldf (s)", "Times faster"), rows)

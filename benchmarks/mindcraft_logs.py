@@ -9,7 +9,7 @@ import pandas as pd
 
 import evaldf as ev
 from benchmarks.synthetic_logs import write_logs
-from benchmarks.timing import best_seconds, print_table
+from benchmarks.timing import print_table, race
 
 
 def plain_loop(root: Path) -> pd.DataFrame:
@@ -35,8 +35,7 @@ def main() -> None:
         megabytes = sum(path.stat().st_size for path in root.rglob("*.json")) / 1e6
         outcomes = ev.read(root).outcomes.sort("run", "task_id", "trial")
         assert outcomes["score"].to_list() == plain_loop(root)["score"].to_list()
-        peer = best_seconds(lambda: plain_loop(root), 7)
-        ours = best_seconds(lambda: ev.read(root).outcomes, 7)
+        peer, ours = race(lambda: plain_loop(root), lambda: ev.read(root).outcomes, rounds=7)
     work = f"outcomes from {count:,} Mindcraft logs ({megabytes:.0f} MB)"
     print_table(
         ["Work", "json and pandas (s)", "evaldf (s)", "Ratio"], [[work, peer, ours, peer / ours]]

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 
 import evaldf as ev
-from benchmarks.timing import best_seconds, print_table
+from benchmarks.timing import print_table, race
 
 MODELS, TASKS, TRIALS = 100, 1_000, 100
 
@@ -39,8 +39,7 @@ def measure(name: str, outcomes: pl.DataFrame, keys: list[str]) -> list[object]:
     expected = with_pandas(theirs, keys)
     np.testing.assert_allclose(ev.success_rate(outcomes)["success_rate"], expected["mean"])
     np.testing.assert_allclose(ev.mean_score(outcomes, value="success")["se"], expected["sem"])
-    ours = best_seconds(lambda: ev.success_rate(outcomes))
-    peer = best_seconds(lambda: with_pandas(theirs, keys))
+    ours, peer = race(lambda: ev.success_rate(outcomes), lambda: with_pandas(theirs, keys))
     return [name, ours, peer, peer / ours]
 
 

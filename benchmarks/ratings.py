@@ -10,7 +10,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -20,7 +21,7 @@ import polars as pl
 import trueskill
 
 import evaldf as ev
-from benchmarks.timing import best_seconds, print_table
+from benchmarks.timing import best_seconds, print_table, race
 from evaldf.analysis import eqbench_ladder
 from evaldf.analysis.skill import Environment, Game
 
@@ -72,13 +73,12 @@ def check_same(ours: pl.DataFrame, theirs: dict[str, float]) -> None:
     np.testing.assert_allclose(ours["rating"], 1000 + ratings - ratings.mean(), atol=0.05)
 
 
-def time_evalica(verdicts: pl.DataFrame, ours: pl.DataFrame) -> float:
+def with_evalica(verdicts: pl.DataFrame, ours: pl.DataFrame) -> Callable[[], object]:
     winners = {1: evalica.Winner.X, 0: evalica.Winner.Y, 0.5: evalica.Winner.Draw}
     seats = verdicts["model_a"].to_list(), verdicts["model_b"].to_list()
-    results = [winners[score] for score in verdicts["score_a"]]
-    scores = evalica.bradley_terry(*seats, results).scores
-    check_same(ours, {model: 400 * math.log10(score) for model, score in scores.items()})
-    return best_seconds(lambda: evalica.bradley_terry(*seats, results), 3)
+    rate = partial(evalica.bradley_terry, *seats, [winners[score] for score in verdicts["score_a"]])
+    check_same(ours, {model: 400 * math.log10(score) for model, score in rate().scores.items()})
+    return rate
 
 
 def time_arena_rank(verdicts: pl.DataFrame, ours: pl.DataFrame) -> float | None:
@@ -97,11 +97,12 @@ def time_arena_rank(verdicts: pl.DataFrame, ours: pl.DataFrame) -> float | None:
 def bradley_terry_rows(n_models: int, *, with_arena_rank: bool) -> Iterator[Row]:
     verdicts = synthetic_verdicts(n_models)
     ratings = ev.bradley_terry(verdicts)
-    peers: dict[str, float | None] = {"evalica, no intervals": time_evalica(verdicts, ratings)}
+    works = [partial(ev.bradley_terry, frame) for frame in (verdicts, verdicts.drop("task_id"))]
+    theirs, *times = race(with_evalica(verdicts, ratings), *works)
+    peers: dict[str, float | None] = {"evalica, no intervals": theirs}
     if with_arena_rank:
         peers["arena-rank, unclustered"] = time_arena_rank(verdicts, ratings)
-    for errors, frame in (("unclustered", verdicts.drop("task_id")), ("clustered", verdicts)):
-        ours = best_seconds(lambda frame=frame: ev.bradley_terry(frame))
+    for errors, ours in zip(("clustered", "unclustered"), times, strict=True):
         work = f"`bradley_terry`, 2 million verdicts, {n_models:,} models, {errors} intervals"
         yield from ([work, ours, name, peer, peer / ours] for name, peer in peers.items() if peer)
 

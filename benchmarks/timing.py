@@ -14,6 +14,12 @@ def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times)
 
 
+def race(*works: Callable[[], object], rounds: int = 5) -> list[float]:
+    """The shortest time of each. They take turns, so that a slow spell hits them alike."""
+    times = [[best_seconds(work, 1) for work in works] for _ in range(rounds)]
+    return [min(each) for each in zip(*times, strict=True)]
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table, with floats to three significant figures."""
     print("| " + " | ".join(header) + " |")

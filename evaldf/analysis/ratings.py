@@ -1,7 +1,6 @@
 """Bradley-Terry ratings, with errors clustered by task."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -19,10 +18,10 @@ from evaldf.analysis.inputs import (
     listing,
     warn,
 )
-from evaldf.analysis.strength.games import Games, Ints, Sample, components
+from evaldf.analysis.strength.games import components
+from evaldf.analysis.strength.numbering import among, number_verdicts
 from evaldf.analysis.strength.table import CENTRE, Options, rate_component
-from evaldf.analysis.tasks import any_null
-from evaldf.analysis.verdicts import SEATS, for_each_group, model_names, prepare_verdicts, seated
+from evaldf.analysis.verdicts import SEATS, for_each_group, prepare_verdicts, seated
 from evaldf.errors import InputError
 
 _CONTROLS = {"position": (), "length": ("length_a", "length_b")}
@@ -148,8 +147,7 @@ def _control(name: str, rows: Rows) -> pl.Expr:
 
 def _rate(verdicts: pl.DataFrame, rows: Rows, options: Options) -> pl.DataFrame:
     """One ladder: each set of connected models is rated on its own, the largest first."""
-    names = model_names(verdicts)
-    sample = _sample(verdicts, names, rows, options)
+    names, sample = number_verdicts(verdicts, rows, options)
     merged, size = sample.games.merged(), len(names)
     n = sample.games.by_model(sample.count)
     label = components(merged)
@@ -157,76 +155,9 @@ def _rate(verdicts: pl.DataFrame, rows: Rows, options: Options) -> pl.DataFrame:
     members.sort(key=lambda models: (-len(models), -n[models].sum()))
     parts = [pl.DataFrame(schema=rows.returns).drop("n")]
     for number, models in enumerate(members, start=1):
-        part = sample if len(models) == size else _among(sample, models)
+        part = sample if len(models) == size else among(sample, models)
         games = merged if part is sample else part.games.merged()
         rated = rate_component(part, games, names[models], options)
         parts.append(rated.with_columns(component=pl.lit(number)))
     rated = pl.concat(parts, how="diagonal_relaxed").fill_nan(None).cast(parts[0].schema)
     return pl.DataFrame({"model": names, "n": n}).join(rated, on="model", how="left")
-
-
-def _sample(verdicts: pl.DataFrame, names: pl.Series, rows: Rows, options: Options) -> Sample:
-    """Number the models and clusters, and count like verdicts."""
-    measures = ["_score", "_weight", "_count", *(f"_{name}" for name in options.controls)]
-    numbered = verdicts.lazy().select(
-        pl.col(SEATS).cast(pl.Enum(names)).to_physical(),
-        *(name for name in measures if name in verdicts),
-        *([_cluster_numbers(verdicts, rows)] if rows.cluster else []),
-    )
-    cells = numbered.drop_nulls("_score").collect()
-    # Clustered verdicts seldom repeat, so counting them would cost more than it saves.
-    if "_count" not in cells and not rows.cluster:
-        cells = _counted(cells, len(names))
-    if options.rounds:
-        cells = cells.sort(sorted(cells.columns))  # The same draws, whatever the order of the rows.
-    count = weight = (
-        cells["_count"].cast(pl.Float64).to_numpy() if "_count" in cells else np.ones(cells.height)
-    )
-    if "_weight" in cells and cells.height:
-        weight = count * cells["_weight"].to_numpy()
-        weight *= count.sum() / weight.sum()
-    controls = np.empty((cells.height, len(options.controls)))
-    for index, name in enumerate(options.controls):
-        controls[:, index] = cells[f"_{name}"].to_numpy()
-    a, b = (_indices(cells[seat]) for seat in SEATS)
-    cluster = _indices(cells["_cluster"]) if rows.cluster else np.full(cells.height, -1)
-    return Sample(
-        Games(len(names), a, b, cells["_score"].to_numpy(), weight, controls), count, cluster
-    )
-
-
-def _counted(cells: pl.DataFrame, size: int) -> pl.DataFrame:
-    """A row for each kind of verdict, with its `_count`."""
-    halves = 2 * pl.col("_score")
-    is_plain = cells.width == 3 and cells.select((halves == halves.floor()).all()).item()
-    if not is_plain or 3 * size**2 >= 2**32:
-        return collect(cells.lazy().group_by(pl.all()).len("_count"))
-    # Plain wins, ties and losses pack into one integer, which groups three times as fast.
-    a, b, kind = pl.col("model_a").cast(pl.UInt32), pl.col("model_b"), pl.col("kind")
-    counts = cells.lazy().group_by(kind=(a * size + b) * 3 + halves.cast(pl.UInt32)).len("_count")
-    return collect(counts).select(
-        "_count", model_a=kind // 3 // size, model_b=kind // 3 % size, _score=kind % 3 / 2
-    )
-
-
-def _cluster_numbers(verdicts: pl.DataFrame, rows: Rows) -> pl.Expr:
-    """Number the clusters in the order of their names; -1 where a verdict names none."""
-    scope = rows.present(*rows.cluster, *([] if "benchmark" in rows.keys else ["benchmark"]))
-    first = verdicts[scope[0]]
-    if len(scope) == 1 and first.dtype == pl.String:
-        number = pl.col(scope[0]).cast(pl.Enum(first.unique().drop_nulls().sort())).to_physical()
-    else:
-        rank = (pl.struct(scope) if len(scope) > 1 else pl.col(scope[0])).rank("dense")
-        number = pl.when(~any_null(rows.cluster)).then(rank - 1)
-    return number.cast(pl.Int64).fill_null(-1).alias("_cluster")
-
-
-def _indices(values: pl.Series) -> Ints:
-    return values.to_numpy().astype(np.intp, copy=False)
-
-
-def _among(sample: Sample, models: Ints) -> Sample:
-    """The games of one component, with its models numbered from 0."""
-    part = sample.take(np.isin(sample.games.a, models))
-    a, b = np.searchsorted(models, part.games.a), np.searchsorted(models, part.games.b)
-    return replace(part, games=replace(part.games, n_models=len(models), a=a, b=b))

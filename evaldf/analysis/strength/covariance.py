@@ -33,7 +33,7 @@ def uncertainty(sample: Sample, fitted: Fit, *, rounds: int, seed: int) -> Uncer
     bread = np.linalg.inv(pinned(hessian.copy(), one_block, fitted.penalty))
 
     raw = sample.games
-    residual = raw.weight * (raw.score - win_chance(raw.logits(fitted.parameters)))
+    residual = raw.weight * (raw.score - _chances(raw, fitted.parameters))
     blind = _blind_pairs(sample, residual, hessian, bread) | (fitted.tier[:, None] != fitted.tier)
     assumed = games.gram(information * blind[games.a, games.b])
 
@@ -46,6 +46,13 @@ def uncertainty(sample: Sample, fitted: Fit, *, rounds: int, seed: int) -> Uncer
         meat = sums.meat * _small_sample_factor(sample, sums.count)
         covariance = bread @ (meat + assumed) @ bread
     return Uncertainty(covariance, sums.weight**2 / sums.squared_weight)
+
+
+def _chances(games: Games, parameters: Floats) -> Floats:
+    """Each row's chance that `a` wins, looked up by pair where rows outnumber pairs."""
+    if games.n_controls or len(games.a) < games.n_models**2:
+        return win_chance(games.logits(parameters))
+    return win_chance(parameters[:, None] - parameters).take(games.pair)
 
 
 @dataclass(frozen=True)

@@ -56,10 +56,11 @@ class Games:
     def pair_totals(self, values: Floats) -> Floats:
         """The sum of `values` for each ordered pair, as a square matrix."""
         size = self.n_models
-        return totals(self._pair, values, size * size).reshape(size, size)
+        return totals(self.pair, values, size * size).reshape(size, size)
 
     @cached_property
-    def _pair(self) -> Ints:
+    def pair(self) -> Ints:
+        """Each row's place in a flattened square matrix of the ordered pairs."""
         return self.a * self.n_models + self.b
 
     def logits(self, parameters: Floats) -> Floats:
@@ -78,7 +79,8 @@ class Games:
         met = self.pair_totals(values)
         met = met + met.T
         gram = np.empty((size + self.n_controls,) * 2)
-        gram[:size, :size] = np.diag(met.sum(axis=1)) - met
+        np.negative(met, out=gram[:size, :size])
+        gram[np.diag_indices(size)] += met.sum(axis=1)
         for index, control in enumerate(self.controls.T, start=size):
             gram[index] = gram[:, index] = self.gradient(values * control)
         return gram
