@@ -45,7 +45,7 @@ def export_rows(experiments: int, tasks: int):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         count = write_logs(folder / "logs", experiments, range(tasks))
-        yield f"export {count:,} logs in {experiments} experiments", *measure(EXPORT, folder)
+        yield f"export {count:,} logs in {experiments} experiment(s)", *measure(EXPORT, folder)
         count += write_logs(folder / "logs", experiments, range(tasks, tasks + tasks // 100))
         yield "then 1% more logs, in every experiment", *measure(EXPORT, folder)
         measure(COUNT.format(count), folder)
