@@ -19,6 +19,10 @@ _PAIRINGS_A_ROUND: Final = 8
 _POINTS_A_LOGIT: Final = 400 / math.log(10)
 _SCENARIO_VARIANCE: Final = 0.5
 """How far a model's strength on one scenario strays from its mean, in logits squared."""
+_VERDICT_NOISE: Final = 0.7
+"""The share of a verdict's variance that is the judge's, and not the two transcripts'."""
+_DOUBT_OF_OFFSETS: Final = 0.2
+"""Far from equal strength the fit is not linear, so odd transcripts do not wholly cancel."""
 _UNRATED_VARIANCE: Final = 4.0
 _SCENARIOS_BEFORE_STOPPING: Final = 20
 """An interval from fewer scenarios may be narrow by luck, and stopping would keep that luck."""
@@ -34,9 +38,8 @@ def adaptive_round(field: Field, most: int, target_width: float | None = None) -
     """Up to `most` meetings to judge next. None once the interval is `target_width` or narrower."""
     judged = field.judged()
     free = [pairing for pairing in field.possible if pairing not in judged]
-    with warnings.catch_warnings(
-        action="ignore", category=EvaldfWarning
-    ):  # Of a ladder half built.
+    # A ladder that is half built is expected to warn.
+    with warnings.catch_warnings(action="ignore", category=EvaldfWarning):
         ratings = bradley_terry(field.comparisons).drop_nulls("rating")
     own = ratings.filter(model=field.model)
     if target_width is not None and _narrow_enough(own, target_width, judged, field):
@@ -47,57 +50,64 @@ def adaptive_round(field: Field, most: int, target_width: float | None = None) -
     count = min(most, _PAIRINGS_A_ROUND, max(len(judged) // 2, _OPENING_PAIRINGS))
     # Ratings from another component are on another scale, so they say nothing of a meeting.
     strengths = _strengths(ratings.filter(component=own["component"].item()))
-    gains = _Gains(field.model, strengths, _oddness(field.comparisons, strengths))
+    error = _Error(field.model, strengths, _leads(field.comparisons, strengths))
     for pairing in sorted(judged):
-        gains.count(pairing)
+        error.add(pairing)
     chosen: list[Pairing] = []
     while free and len(chosen) < count:
-        chosen.append(best := max(free, key=gains.of))
+        chosen.append(best := min(free, key=error.after))
         free.remove(best)
-        gains.count(best)
+        error.add(best)
     return chosen
 
 
-class _Gains:
-    """What one more meeting would add to the precision of a rating.
+class _Error:
+    """The expected squared error of the new model's strength, as meetings are added.
 
-    A verdict carries the Fisher information p(1 - p), so it tells most against an equal. Meetings
-    that share a scenario or an opponent also share its error. With variance v, information I then
-    counts as I / (1 + vI), and each further meeting counts for less. So does a meeting with a
-    transcript that is far better or worse than its author's rating.
+    The fit averages its meetings, weighted by their Fisher information p(1 - p), which is greatest
+    against an equal. Besides the verdicts' own noise, meetings share the error of their scenario
+    and of their opponent's rating. An opponent's transcript that is better or worse than its
+    author's rating biases the fit, unless another offsets it.
     """
 
     def __init__(
-        self, model: str, strengths: dict[str, _Strength], oddness: dict[Pairing, float]
+        self, model: str, strengths: dict[str, _Strength], leads: dict[Pairing, _Strength]
     ) -> None:
-        self._oddness = oddness
+        self._leads = leads
         self._own = strengths[model]
         self._strengths = defaultdict(lambda: _Strength(self._own.mean), strengths)
         self._on_scenario: dict[str, float] = defaultdict(float)
         self._against: dict[str, float] = defaultdict(float)
+        self._weight = self._variance = self._bias = 0.0
 
-    def count(self, pairing: Pairing) -> None:
-        information = self._information(pairing)
-        self._on_scenario[pairing.scenario_id] += information
-        self._against[pairing.opponent] += information
+    def add(self, pairing: Pairing) -> None:
+        weight, variance, bias = self._terms(pairing)
+        self._weight += weight
+        self._variance += variance
+        self._bias += bias
+        self._on_scenario[pairing.scenario_id] += weight
+        self._against[pairing.opponent] += weight
 
-    def of(self, pairing: Pairing) -> float:
-        added = self._information(pairing)
-        unsure = self._strengths[pairing.opponent].variance
-        return (
-            added
-            * _share(added, self._on_scenario[pairing.scenario_id], _SCENARIO_VARIANCE)
-            * _share(added, self._against[pairing.opponent], unsure)
+    def after(self, pairing: Pairing) -> float:
+        weight, variance, bias = self._terms(pairing)
+        return (self._variance + variance + (self._bias + bias) ** 2) / (self._weight + weight) ** 2
+
+    def _terms(self, pairing: Pairing) -> tuple[float, float, float]:
+        opponent = self._strengths[pairing.opponent]
+        lead = self._leads.get(pairing, _Strength(variance=_SCENARIO_VARIANCE))
+        gap = min(abs(self._own.mean - opponent.mean), 50)
+        weight = 0.5 / math.cosh(gap / 2) ** 2  # From both orders.
+        variance = weight * (
+            _VERDICT_NOISE
+            + weight * (lead.variance + _DOUBT_OF_OFFSETS * lead.mean**2)
+            + (2 * self._on_scenario[pairing.scenario_id] + weight) * _SCENARIO_VARIANCE
+            + (2 * self._against[pairing.opponent] + weight) * opponent.variance
         )
-
-    def _information(self, pairing: Pairing) -> float:
-        lead = self._own.mean - self._strengths[pairing.opponent].mean
-        both_orders = 0.5 / math.cosh(min(abs(lead), 50) / 2) ** 2
-        return both_orders / (1 + both_orders * self._oddness.get(pairing, _SCENARIO_VARIANCE))
+        return weight, variance, weight * lead.mean
 
 
-def _oddness(comparisons: pl.DataFrame, strengths: dict[str, _Strength]) -> dict[Pairing, float]:
-    """For each judged transcript, the expected square of its lead over its author's rating."""
+def _leads(comparisons: pl.DataFrame, strengths: dict[str, _Strength]) -> dict[Pairing, _Strength]:
+    """For each judged transcript, its likely lead over its author's rating."""
     means = {model: strength.mean for model, strength in strengths.items()}
     a, b = (
         pl.col(seat).replace_strict(means, default=None, return_dtype=pl.Float64)
@@ -113,14 +123,10 @@ def _oddness(comparisons: pl.DataFrame, strengths: dict[str, _Strength]) -> dict
     )
     variance = 1 / (pl.col("information").sum() + 1 / _SCENARIO_VARIANCE)
     # Rounded, so that the order of a parallel sum cannot make a resumed round choose differently.
-    oddness = ((pl.col("surprise").sum() * variance) ** 2 + variance).round(3).alias("oddness")
-    rows = sides.group_by("model", "task_id", "trial").agg(oddness).iter_rows()
-    return {Pairing(model, scenario, trial): value for model, scenario, trial, value in rows}
-
-
-def _share(added: float, held: float, variance: float) -> float:
-    """The part of `added` by which I / (1 + vI) grows from `held`."""
-    return 1 / ((1 + variance * held) * (1 + variance * (held + added)))
+    leads = sides.group_by("model", "task_id", "trial").agg(
+        mean=(pl.col("surprise").sum() * variance).round(3), variance=variance.round(3)
+    )
+    return {Pairing(*row[:3]): _Strength(*row[3:]) for row in leads.iter_rows()}
 
 
 def _strengths(ratings: pl.DataFrame) -> dict[str, _Strength]:
