@@ -142,7 +142,7 @@ def simulate(seed: int, newcomers: int) -> list[tuple[str, int, float, int]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ladders", type=int, default=4)
+    parser.add_argument("--ladders", type=int, default=10)
     parser.add_argument("--newcomers", type=int, default=50, help="for each ladder")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

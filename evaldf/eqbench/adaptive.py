@@ -66,7 +66,7 @@ class _Error:
 
     The fit averages its meetings, weighted by their Fisher information p(1 - p), which is greatest
     against an equal. Besides the verdicts' own noise, meetings share the error of their scenario
-    and of their opponent's rating. An opponent's transcript that is better or worse than its
+    and of a barely rated opponent. An opponent's transcript that is better or worse than its
     author's rating biases the fit, unless another offsets it.
     """
 
@@ -97,11 +97,13 @@ class _Error:
         lead = self._leads.get(pairing, _Strength(variance=_SCENARIO_VARIANCE))
         gap = min(abs(self._own.mean - opponent.mean), 50)
         weight = 0.5 / math.cosh(gap / 2) ** 2  # From both orders.
+        # A transcript's lead is measured from its author's rating, so it absorbs a small error.
+        unsure = max(opponent.variance - _SCENARIO_VARIANCE, 0)
         variance = weight * (
             _VERDICT_NOISE
             + weight * (lead.variance + _DOUBT_OF_OFFSETS * lead.mean**2)
             + (2 * self._on_scenario[pairing.scenario_id] + weight) * _SCENARIO_VARIANCE
-            + (2 * self._against[pairing.opponent] + weight) * opponent.variance
+            + (2 * self._against[pairing.opponent] + weight) * unsure
         )
         return weight, variance, weight * lead.mean
 
