@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from evaldf.cli import reading
+from evaldf.formats.report import SUMMARY
 
 
 def command(
@@ -29,7 +30,7 @@ def command(
     as_json: reading.AsJson = False,
 ) -> None:
     """Print a summary of results, and write tables, plots and report.html."""
-    from evaldf.reporting import summary, terminal, write
+    from evaldf.reporting import terminal, write
 
     evals = reading.read_inputs(
         paths,
@@ -44,7 +45,7 @@ def command(
     out = out.expanduser()
     report = write.make_report(evals, out, by or [], paths)
     if as_json:
-        print((out / summary.NAME).read_text(encoding="utf-8"), end="")
+        print((out / SUMMARY).read_text(encoding="utf-8"), end="")
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # Not every pipe takes UTF-8.

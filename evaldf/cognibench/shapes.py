@@ -8,6 +8,7 @@ from typing import Any
 from evaldf.cognibench.tasks import Task
 from evaldf.formats.cognibench.records import Record
 from evaldf.formats.cognibench.rubric import spelled_as
+from evaldf.formats.json_values import mapping, mappings
 from evaldf.frames.build import as_text
 
 Skip = Callable[[str], None]
@@ -44,7 +45,7 @@ def task_from(record: Record, skip: Skip) -> Task | None:
         needed = {"id": task_id, "prompt": prompt, "ideal response or final answer": ideal}
         skip(f"it has no {' and no '.join(name for name in needed if needed[name] is None)}")
         return None
-    task = Task(task_id, prompt, ideal, gold, metadata=_object(fields.get("metadata")))
+    task = Task(task_id, prompt, ideal, gold, metadata=mapping(fields.get("metadata")))
     _add_answers(task, fields.get("model_responses"), fields.get("human_evaluations"), skip)
     return task
 
@@ -52,10 +53,10 @@ def task_from(record: Record, skip: Skip) -> Task | None:
 def _add_answers(task: Task, options: object, evaluations: object, skip: Skip) -> None:
     """A model's forms go with its answers in order, so a skipped answer takes its form along."""
     forms: defaultdict[str | None, list[Record]] = defaultdict(list)
-    for form in _objects(evaluations):
+    for form in mappings(evaluations):
         forms[text_of(form.get("model_id"))].append(form)
     for number, option in enumerate(options if isinstance(options, list) else [], start=1):
-        option = _object(option)
+        option = mapping(option)
         model = text_of(option.get("model_id"))
         text = text_of(option.get("response_text", option.get("text")))
         form = forms[model].pop(0) if forms[model] else {}
@@ -71,19 +72,19 @@ def _from_export(record: Record) -> Record:
     """A raw task in the ingested shape. Messages are found by role, wherever they stand."""
 
     def messages(role: str) -> list[Record]:
-        found = [m for m in _objects(record["messages"]) if spelled_as(m.get("role"), [role])]
+        found = [m for m in mappings(record["messages"]) if spelled_as(m.get("role"), [role])]
         return found or [{}]
 
     user, system, assistant = messages("user")[-1], messages("system")[-1], messages("assistant")[0]
-    signal = _object(assistant.get("signal"))
+    signal = mapping(assistant.get("signal"))
     return {
         "prompt": user.get("text"),
         "ideal_response": signal.get("ideal_response"),
         "final_answer": _filled_in(signal.get("raw_preference_evaluation_form"), "Final Answer"),
         "model_responses": assistant.get("response_options"),
-        "human_evaluations": list(map(_human_evaluation, _objects(signal.get("human_evals")))),
+        "human_evaluations": list(map(_human_evaluation, mappings(signal.get("human_evals")))),
         "metadata": {
-            **_object(record.get("metadata")),
+            **mapping(record.get("metadata")),
             **{name: record[name] for name in _EXPORT_METADATA if name in record},
             "subject": _filled_in(user.get("prompt_evaluation"), "Subject"),
             "complexity": _filled_in(user.get("prompt_evaluation"), "Complexity"),
@@ -93,24 +94,16 @@ def _from_export(record: Record) -> Record:
 
 
 def _filled_in(form: object, question: str) -> Any:
-    asked = [entry for entry in _objects(form) if entry.get("question") == question]
+    asked = [entry for entry in mappings(form) if entry.get("question") == question]
     return asked[0].get("human_input_value") if asked else None
 
 
 def _human_evaluation(given: Record) -> Record:
     answers: Record = {"model_id": given.get("model_id")}
-    for entry in _objects(given.get("evaluation_form")):
+    for entry in mappings(given.get("evaluation_form")):
         if question := text_of(entry.get("question")):
             value = entry.get("human_input_value")
             word = spelled_as(value, ("Yes", "No"))
             name = re.sub(r"\s", "_", question.strip().lower())
             answers.setdefault(name, value if word is None else word == "Yes")
     return answers
-
-
-def _object(value: Any) -> Record:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: Any) -> list[Record]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

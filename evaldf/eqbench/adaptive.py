@@ -9,6 +9,7 @@ from typing import Final
 import polars as pl
 
 from evaldf.analysis import bradley_terry
+from evaldf.analysis.strength.table import POINTS
 from evaldf.eqbench.schedules import Field, Pairing, evenly
 from evaldf.errors import EvaldfWarning
 
@@ -16,7 +17,6 @@ DEFAULT_JUDGE_CALLS: Final = 160
 
 _OPENING_PAIRINGS: Final = 3
 _PAIRINGS_A_ROUND: Final = 8
-_POINTS_A_LOGIT: Final = 400 / math.log(10)
 _SCENARIO_VARIANCE: Final = 0.5
 """How far a model's strength on one scenario strays from its mean, in logits squared."""
 _VERDICT_NOISE: Final = 0.7
@@ -134,10 +134,8 @@ def _leads(comparisons: pl.DataFrame, strengths: dict[str, _Strength]) -> dict[P
 def _strengths(ratings: pl.DataFrame) -> dict[str, _Strength]:
     return {
         model: _Strength(
-            round(rating / _POINTS_A_LOGIT, 3),
-            min(round((se / _POINTS_A_LOGIT) ** 2, 3), _UNRATED_VARIANCE)
-            if se
-            else _UNRATED_VARIANCE,
+            round(rating / POINTS, 3),
+            min(round((se / POINTS) ** 2, 3), _UNRATED_VARIANCE) if se else _UNRATED_VARIANCE,
         )
         for model, rating, se in ratings.select("model", "rating", "se").iter_rows()
     }

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from evaldf.errors import InputError
+from evaldf.formats.json_values import mapping
 from evaldf.frames.build import as_text
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import parse_bool, parse_number
@@ -63,11 +64,6 @@ def convert_each(
             elif isinstance(error, KeyError):
                 cause = f"has no {error}"
             tables.problem(path, f"record {position} {cause}", line=line, severity="error")
-
-
-def mapping(value: object) -> Record:
-    """A JSON object, or an empty one in place of anything else."""
-    return value if isinstance(value, dict) else {}
 
 
 def sequence(value: object) -> list[Any]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from evaldf.errors import InputError
-from evaldf.reporting import summary
+from evaldf.formats.report import FORMAT, SUMMARY, VERSION
 
 # A list of files may have been edited. Whatever it says, only names like ours are ever removed.
 _OUR_NAMES = re.compile(r"[a-z_]+\.(csv|html|md|xlsx|json)|plots/[a-z0-9_-]+\.png")
@@ -18,15 +18,15 @@ _OUR_NAMES = re.compile(r"[a-z_]+\.(csv|html|md|xlsx|json)|plots/[a-z0-9_-]+\.pn
 def earlier_files(out: Path) -> set[str]:
     """The files that the last report in `out` wrote."""
     try:
-        document = json.loads((out / summary.NAME).read_bytes())
+        document = json.loads((out / SUMMARY).read_bytes())
     except (OSError, ValueError, RecursionError):
         return set()
-    if not isinstance(document, dict) or document.get("format") != summary.FORMAT:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
         return set()
     version, files = document.get("format_version"), document.get("files")
-    if isinstance(version, int) and version > summary.FORMAT_VERSION:
+    if isinstance(version, int) and version > VERSION:
         raise InputError(
-            f"{out / summary.NAME}: was written by a newer evaldf (format version {version}). "
+            f"{out / SUMMARY}: was written by a newer evaldf (format version {version}). "
             "Upgrade evaldf, or write the report to another folder."
         )
     names = files if isinstance(files, list) else []
@@ -85,7 +85,7 @@ def _publish(scratch: Path, out: Path) -> None:
     for stale in earlier_files(out) - names:
         (out / stale).unlink(missing_ok=True)
     # The list goes in first, so that a report that is cut short leaves no file that is not on it.
-    for name in sorted(names, key=lambda name: name != summary.NAME):
+    for name in sorted(names, key=lambda name: name != SUMMARY):
         (out / name).parent.mkdir(exist_ok=True)
         (scratch / name).replace(out / name)
     with suppress(OSError):

@@ -6,11 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from evaldf.formats.report import FORMAT, VERSION
 from evaldf.reporting.content import Report
-
-FORMAT = "evaldf-report"
-FORMAT_VERSION = 1
-NAME = "summary.json"
 
 _TABLES = ("success_rates", "mean_scores", "ratings")
 
@@ -19,7 +16,7 @@ def render_summary(report: Report, files: Sequence[str]) -> str:
     """Strict JSON, which has every key whatever the data: a figure that is unknown is null."""
     document = {
         "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+        "format_version": VERSION,
         "files": sorted(files),
         "evaldf_version": report.version,
         "inputs": report.inputs,

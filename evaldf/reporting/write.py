@@ -10,6 +10,7 @@ import polars as pl
 
 from evaldf.errors import InputError, MissingExtraError
 from evaldf.formats.atomic import write_atomically
+from evaldf.formats.report import SUMMARY
 from evaldf.formats.spreadsheet import write_csv, write_workbook
 from evaldf.frames import Evals
 from evaldf.reporting import folder, summary
@@ -69,7 +70,7 @@ def make_report(evals: Evals[Any], out: Path, by: list[str], inputs: list[str]) 
     if report.problems.height:
         tables["problems"] = report.problems.lazy()
     names = [
-        *(PAGE, summary.NAME, "summary.md"),
+        *(PAGE, SUMMARY, "summary.md"),
         *(f"{name}.csv" for name in tables),
         *(picture.file for picture in pictures),
     ]
@@ -84,7 +85,7 @@ def make_report(evals: Evals[Any], out: Path, by: list[str], inputs: list[str]) 
             names.append(_WORKBOOK)
         write_atomically(scratch / PAGE, render_page(report, pictures, palette))
         write_atomically(scratch / "summary.md", render_markdown(report))
-        write_atomically(scratch / summary.NAME, summary.render_summary(report, names))
+        write_atomically(scratch / SUMMARY, summary.render_summary(report, names))
     return report
 
 

@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from evaldf.errors import InputError
 from evaldf.formats.cognibench import records
 from evaldf.formats.cognibench.names import run_name, split_name
 from evaldf.formats.cognibench.records import Record
+from evaldf.formats.json_values import mapping, mappings
 from evaldf.frames.build import as_text
 from evaldf.readers.base import Tables
 from evaldf.readers.cognibench.grouping import review_files
@@ -60,11 +60,11 @@ def kind_of(file: File) -> str | None:
     if {"evaluation_id", "aggregated_score"} <= record.keys():
         return "evaluations"
     if isinstance(record.get("results"), list) and (
-        "total_evaluations_processed" in _mapping(record.get("summary"))
+        "total_evaluations_processed" in mapping(record.get("summary"))
         or any(
             "judge_evaluation" in entry
-            for task in _mappings(record["results"][:5])
-            for entry in _mappings(task.get("evaluations"))
+            for task in mappings(record["results"][:5])
+            for entry in mappings(task.get("evaluations"))
         )
     ):
         return "final_results"
@@ -84,7 +84,7 @@ def load_runs(files: Sequence[File], tables: Tables, *, forced: bool = False) ->
     for file in by_kind["evaluations"]:
         _merge(runs, Run(run_name(file.path), file.path, _keyed(_listed(file, tables))), tables)
     for file in by_kind["final_results"]:
-        summary = _mapping(file.first_record.get("summary"))
+        summary = mapping(file.first_record.get("summary"))
         found = Run(run_name(file.path), file.path, _keyed(_nested(file, tables)), summary)
         _merge(runs, found, tables)
     for file in by_kind["ingested"]:
@@ -119,26 +119,26 @@ def _listed(file: File, tables: Tables) -> Iterator[Evaluation]:
             tables.problem(file.path, message, line=line, severity="error")
             continue
         evaluation = Evaluation(record, file.path, line)
-        _take_task(evaluation, _mapping(record.get("task")))  # Submitted over HTTP.
+        _take_task(evaluation, mapping(record.get("task")))  # Submitted over HTTP.
         yield evaluation
 
 
 def _nested(file: File, tables: Tables) -> Iterator[Evaluation]:
     for number, task in enumerate(file.first_record["results"], start=1):
-        entries = _mapping(task).get("evaluations")
+        entries = mapping(task).get("evaluations")
         for entry in entries if isinstance(entries, list) else [None]:
             if not isinstance(entry, dict):
                 message = f"result {number} has an entry that is not an evaluation"
                 tables.problem(file.path, message, severity="error")
                 continue
             record = {
-                **_mapping(entry.get("judge_evaluation")),
+                **mapping(entry.get("judge_evaluation")),
                 "task_id": task.get("task_id"),
                 "model_id": entry.get("model_id"),
                 "structured_model_response": entry.get("structured_model_response"),
                 "structured_ideal_response": task.get("structured_ideal_response"),
             }
-            human = _mapping(entry.get("human_evaluation"))
+            human = mapping(entry.get("human_evaluation"))
             yield Evaluation(record, file.path, None, task, entry.get("model_response"), human)
 
 
@@ -200,8 +200,8 @@ def _absorb(run: Run, found: Run) -> None:
 
 
 def _add_tasks(run: Run, file: File) -> None:
-    tasks = _mappings([task for _, task in file.records])
-    answers = [answer for task in tasks for answer in _mappings(task.get("model_responses"))]
+    tasks = mappings([task for _, task in file.records])
+    answers = [answer for task in tasks for answer in mappings(task.get("model_responses"))]
     run.expected = Counter(as_text(answer.get("model_id")) for answer in answers)
     by_id = {as_text(task.get("task_id")): task for task in tasks}
     for evaluation in run.evaluations.values():
@@ -214,7 +214,7 @@ def _take_task(evaluation: Evaluation, task: Record) -> None:
     def own(name: str) -> Record:
         model = as_text(evaluation.record.get("model_id"))
         found = [
-            each for each in _mappings(task.get(name)) if as_text(each.get("model_id")) == model
+            each for each in mappings(task.get(name)) if as_text(each.get("model_id")) == model
         ]
         return found[0] if len(found) == 1 else {}
 
@@ -242,7 +242,7 @@ def _reviews_in(file: File, tables: Tables) -> list[Record]:
     reviews = []
     try:
         lines = file.records if file.content.strip() else []
-        for review in _mappings([value for _, value in lines]):
+        for review in mappings([value for _, value in lines]):
             if review.get("format") == records.REVIEW_FORMAT:
                 records.check_version(review, records.REVIEW_VERSION, "reviews")
                 reviews.append(review)
@@ -269,11 +269,3 @@ def _side_by_side(a: str, b: str) -> bool:
 
 def _models(run: Run) -> set[object]:
     return {key[2] for key in run.evaluations}
-
-
-def _mapping(value: Any) -> Record:
-    return value if isinstance(value, dict) else {}
-
-
-def _mappings(value: Any) -> list[Record]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from evaldf.errors import InputError
-from evaldf.formats import manifest
+from evaldf.formats import manifest, report
 from evaldf.formats.manifest import FrameEntry, Manifest
 from evaldf.frames import SCHEMAS
 from evaldf.frames.schemas import BULKY
@@ -20,7 +20,7 @@ _MANIFESTS = {manifest.manifest_name(format): format for format in ("csv", "json
 
 
 def _group(paths: Sequence[str], options: Options) -> Iterator[Source]:
-    starts = [path for path in paths if path.endswith((*_MANIFESTS, reports.SUMMARY))]
+    starts = [path for path in paths if path.endswith((*_MANIFESTS, report.SUMMARY))]
     found = set(paths) if starts else set()
     for path in starts:
         folder, name = os.path.split(path)
@@ -36,7 +36,7 @@ def _detect(file: File) -> bool:
         return file.head.startswith(ZIP_MAGIC) and workbook.is_export(file)
     if file.suffix not in (".csv", ".json"):
         return False
-    is_ours = file.first_record.get("format") in (manifest.FORMAT, reports.FORMAT)
+    is_ours = file.first_record.get("format") in (manifest.FORMAT, report.FORMAT)
     return is_ours or frame_files.frame_in(file) is not None
 
 
@@ -46,7 +46,7 @@ def _read(files: Sequence[File], options: Options) -> Tables:
         workbook.read(first, tables)
     elif first.name in _MANIFESTS or first.first_record.get("format") == manifest.FORMAT:
         _read_folder(files, tables)
-    elif first.first_record.get("format") == reports.FORMAT:
+    elif first.first_record.get("format") == report.FORMAT:
         reports.note(files, tables)
     elif name := frame_files.frame_in(first):
         frame = frame_files.read(first, name, _entry_beside(first, name), tables)

@@ -7,13 +7,10 @@ from pathlib import PurePath
 import polars as pl
 
 from evaldf.formats.manifest import require_version
+from evaldf.formats.report import FORMAT, SUMMARY, VERSION
 from evaldf.readers.base import Tables
 from evaldf.readers.file import File
 from evaldf.readers.not_results import may_hold_data
-
-FORMAT = "evaldf-report"
-VERSION = 1
-SUMMARY = "summary.json"
 
 _OUTCOMES = "outcomes.csv"
 

@@ -7,9 +7,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from evaldf.errors import InputError
+from evaldf.formats.json_values import mapping
 from evaldf.readers.base import Severity, Tables
 from evaldf.readers.file import File
-from evaldf.readers.harness import Record, convert_each, mapping, sequence
+from evaldf.readers.harness import Record, convert_each, sequence
 from evaldf.readers.inspect_ai.archive import Archive
 
 _ZIP_MAGIC = b"PK\x03\x04"

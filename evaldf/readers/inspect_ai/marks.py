@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from evaldf.formats.json_values import mapping
 from evaldf.frames.build import as_text
 from evaldf.readers.decoding import is_missing, parse_number
-from evaldf.readers.harness import Record, mapping, mark
+from evaldf.readers.harness import Record, mark
 
 NO_ANSWER = "N"
 

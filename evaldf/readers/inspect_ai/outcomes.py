@@ -7,19 +7,12 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from evaldf.formats.json_values import mapping
 from evaldf.frames import SCHEMAS
 from evaldf.frames.build import as_text, metadata_columns
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import parse_number
-from evaldf.readers.harness import (
-    Record,
-    Trials,
-    convert_each,
-    count,
-    disagree,
-    identifier,
-    mapping,
-)
+from evaldf.readers.harness import Record, Trials, convert_each, count, disagree, identifier
 from evaldf.readers.inspect_ai.logs import in_order
 from evaldf.readers.inspect_ai.marks import (
     NO_ANSWER,

@@ -3,10 +3,11 @@
 from typing import Any
 
 from evaldf.formats.credentials import settings_text
+from evaldf.formats.json_values import mapping
 from evaldf.frames.build import as_text
 from evaldf.readers.decoding import parse_number
 from evaldf.readers.file import File
-from evaldf.readers.harness import Record, count, mapping, moment, sequence
+from evaldf.readers.harness import Record, count, moment, sequence
 
 FORMAT = "inspect"
 

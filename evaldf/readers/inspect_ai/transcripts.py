@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from evaldf.formats.json_values import mapping
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import parse_number
 from evaldf.readers.file import File
@@ -14,7 +15,6 @@ from evaldf.readers.harness import (
     convert_each,
     count,
     identifier,
-    mapping,
     message_rows,
     message_text,
     sequence,

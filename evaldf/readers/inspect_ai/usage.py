@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from evaldf.formats.json_values import mapping
 from evaldf.readers.decoding import parse_number
-from evaldf.readers.harness import Record, count, mapping
+from evaldf.readers.harness import Record, count
 
 
 class Usage(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from evaldf.errors import InputError
+from evaldf.formats.json_values import mapping
 from evaldf.readers.base import Options, Reader, Tables
 from evaldf.readers.file import File
-from evaldf.readers.harness import mapping
 from evaldf.readers.lm_eval.layout import FORMAT, group_runs, is_results, is_samples, task_of
 from evaldf.readers.lm_eval.outcomes import add_task
 from evaldf.readers.lm_eval.results import Results

@@ -4,11 +4,12 @@ from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
+from evaldf.formats.json_values import mapping
 from evaldf.frames.build import as_text, from_tuples
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import is_missing
 from evaldf.readers.file import File
-from evaldf.readers.harness import Record, disagree, mapping, mark
+from evaldf.readers.harness import Record, disagree, mark
 from evaldf.readers.lm_eval.results import Measure, Results
 from evaldf.readers.lm_eval.samples import (
     Document,

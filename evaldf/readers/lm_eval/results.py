@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from evaldf.formats.credentials import settings_text
+from evaldf.formats.json_values import mapping
 from evaldf.readers.decoding import parse_number
 from evaldf.readers.file import File
-from evaldf.readers.harness import Record, count, mapping, moment, sequence
+from evaldf.readers.harness import Record, count, moment, sequence
 from evaldf.readers.lm_eval.layout import FORMAT, STAMP
 
 NO_FILTER = "none"

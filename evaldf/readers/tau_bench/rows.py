@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from evaldf.formats.json_values import mapping
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import parse_number
 from evaldf.readers.harness import (
@@ -11,7 +12,6 @@ from evaldf.readers.harness import (
     Trials,
     convert_each,
     count,
-    mapping,
     message_rows,
     sequence,
     total,

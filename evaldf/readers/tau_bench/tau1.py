@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from evaldf.formats.credentials import settings_text
+from evaldf.formats.json_values import mapping
 from evaldf.readers.base import Options, Tables
 from evaldf.readers.file import File
-from evaldf.readers.harness import Record, convert_each, identifier, mapping, mark, sequence
+from evaldf.readers.harness import Record, convert_each, identifier, mark, sequence
 from evaldf.readers.tau_bench.rows import FORMAT, Episode, Run, trial_of
 
 _WRITTEN_NAME = re.compile(

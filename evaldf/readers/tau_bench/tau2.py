@@ -5,19 +5,11 @@ from functools import partial
 
 from evaldf.errors import InputError
 from evaldf.formats.credentials import settings_text
+from evaldf.formats.json_values import mapping
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import parse_number
 from evaldf.readers.file import File
-from evaldf.readers.harness import (
-    Record,
-    convert_each,
-    count,
-    identifier,
-    mapping,
-    mark,
-    moment,
-    sequence,
-)
+from evaldf.readers.harness import Record, convert_each, count, identifier, mark, moment, sequence
 from evaldf.readers.tau_bench.rows import FORMAT, Episode, Run, trial_of
 
 _NOT_THE_AGENT = frozenset({"infrastructure_error", "unexpected_error", "user_error"})
