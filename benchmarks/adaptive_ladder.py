@@ -15,6 +15,7 @@ alone, and no solver is charged for a scale that is not linear.
 import argparse
 import multiprocessing
 import os
+import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -117,7 +118,18 @@ def errors(world: World, model: str, ratings: pl.DataFrame) -> tuple[float, int]
     return float(estimate - np.clip(truth, true[0], true[-1])), places
 
 
-def simulate(seed: int, newcomers: int) -> list[tuple[str, int, float, int]]:
+def covers(world: World, model: str, fitted: pl.DataFrame) -> bool | None:
+    """Whether the interval holds the rating that the others' put on the model's true strength."""
+    bounded = fitted.filter(pl.col("flag").is_null())
+    own, others = bounded.filter(model=model), bounded.filter(pl.col("model") != model)
+    if own.is_empty():
+        return None
+    line = np.polyfit([world.strength[name] for name in others["model"]], others["rating"], 1)
+    right = float(np.polyval(line, world.strength[model]))
+    return own.select(pl.lit(right).is_between("ci_low", "ci_high")).item()
+
+
+def simulate(seed: int, newcomers: int) -> list[tuple[object, ...]]:
     warnings.simplefilter("ignore", EvaldfWarning)
     world = World(seed)
     incumbents, ladder = [world.add_model()], pl.DataFrame(schema=COLUMNS)
@@ -128,47 +140,58 @@ def simulate(seed: int, newcomers: int) -> list[tuple[str, int, float, int]]:
     for _ in range(newcomers):
         field = field_for(model := world.add_model(), incumbents, ladder)
         official = place_officially(world, field)
-        adaptive = place_adaptively(world, field, (official.height - ladder.height) // 4)
-        for method, comparisons, ratings in (
-            (OFFICIAL, official, eqbench_elo(official).select("model", "elo")),
-            (OFFICIAL_REFITTED, official, bradley_terry(official).select("model", "rating")),
-            (ADAPTIVE, adaptive, bradley_terry(adaptive).select("model", "rating")),
-        ):
-            rows.append(
-                (method, comparisons.height - ladder.height, *errors(world, model, ratings))
-            )
+        calls = official.height - ladder.height
+        elo = eqbench_elo(official).select("model", "elo")
+        rows.append((seed, OFFICIAL, calls, *errors(world, model, elo), None))
+        adaptive = place_adaptively(world, field, calls // 4)
+        for method, comparisons in ((OFFICIAL_REFITTED, official), (ADAPTIVE, adaptive)):
+            fitted, calls = bradley_terry(comparisons), comparisons.height - ladder.height
+            missed_by = errors(world, model, fitted.select("model", "rating"))
+            rows.append((seed, method, calls, *missed_by, covers(world, model, fitted)))
     return rows
+
+
+def print_ratio(results: pl.DataFrame) -> None:
+    """Placements on one ladder share its errors, so the bootstrap draws whole ladders."""
+    squares = results.group_by("method", "ladder").agg(pl.col("error").pow(2).sum()).sort("ladder")
+    official, adaptive = (
+        squares.filter(method=m)["error"].to_numpy() for m in (OFFICIAL, ADAPTIVE)
+    )
+    draws = np.random.default_rng(0).integers(len(official), size=(2000, len(official)))
+    ratios = np.sqrt(adaptive[draws].sum(axis=1) / official[draws].sum(axis=1))
+    ratio, (low, high) = (
+        np.sqrt(adaptive.sum() / official.sum()),
+        np.quantile(ratios, [0.025, 0.975]),
+    )
+    print(f"RMS error, adaptive over official: {ratio:.3f} (95% interval {low:.3f} to {high:.3f}).")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ladders", type=int, default=10)
-    parser.add_argument("--newcomers", type=int, default=50, help="for each ladder")
+    parser.add_argument("--ladders", type=int, default=40)
+    parser.add_argument("--newcomers", type=int, default=30, help="for each ladder")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.ladders)
-    os.environ["POLARS_MAX_THREADS"] = "1"  # In the workers, which have a core each.
+    # In the workers, which have a core each.
+    os.environ.update(POLARS_MAX_THREADS="1", OMP_NUM_THREADS="1")
+    rows = []
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         ladders = pool.map(partial(simulate, newcomers=options.newcomers), seeds)
-        rows = [(seed, *row) for seed, rows in zip(seeds, ladders, strict=True) for row in rows]
-    results = pl.DataFrame(rows, ["ladder", "method", "calls", "error", "places"], orient="row")
+        for done, placements in enumerate(ladders, start=1):
+            rows += placements
+            print(f"Ladder {done} of {len(seeds)}", file=sys.stderr)
+    columns = ["ladder", "method", "calls", "error", "places", "covered"]
+    results = pl.DataFrame(rows, columns, orient="row")
     table = results.group_by("method", maintain_order=True).agg(
         pl.len(),
         pl.col("calls").mean(),
         pl.col("error").pow(2).mean().sqrt(),
-        pl.col("places").mean(),
+        pl.col("places", "covered").mean(),
     )
-    header = ["Method", "Placements", "Judge calls", "RMS error (strength)", "Mean error (places)"]
-    print_table(header, table.iter_rows())
-    official, adaptive = (
-        results.filter(method=m)["error"].to_numpy() for m in (OFFICIAL, ADAPTIVE)
-    )
-    draws = np.random.default_rng(0).integers(len(official), size=(2000, len(official)))
-    ratios = np.sqrt((adaptive[draws] ** 2).mean(axis=1) / (official[draws] ** 2).mean(axis=1))
-    low, middle, high = np.quantile(ratios, [0.025, 0.5, 0.975])
-    print(
-        f"RMS error, adaptive over official: {middle:.2f} (95% interval {low:.2f} to {high:.2f})."
-    )
+    measures = ["Judge calls", "RMS error (strength)", "Mean error (places)", "Coverage"]
+    print_table(["Method", "Placements", *measures], table.iter_rows())
+    print_ratio(results)
 
 
 if __name__ == "__main__":
