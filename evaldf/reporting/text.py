@@ -80,7 +80,9 @@ def probability(value: float | None) -> str:
         return MISSING
     if value < 0.001:
         return "<0.001"
-    return f"{math.floor(value * 1000 + 1e-9) / 1000:.3f}" if value < 0.1 else f"{value:.2f}"
+    if value < 0.05:
+        return f"{min(value, 0.049):.3f}"
+    return f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
 
 
 def p_value(value: float) -> str:

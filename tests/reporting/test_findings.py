@@ -31,7 +31,7 @@ def test_a_lead_is_stated_with_mcnemars_p():
     assert binomtest(0, 8).pvalue == pytest.approx(0.0078, abs=1e-4)
     assert said(made, "headline") == (
         "ant leads with a success rate of 70.0%. "
-        "It is 20.0 points ahead of bee on 40 shared tasks (p = 0.007)."
+        "It is 20.0 points ahead of bee on 40 shared tasks (p = 0.008)."
     )
     assert ranks(made) == {"ant": "1", "bee": "2"}
 
