@@ -1,11 +1,14 @@
 """Place new models on a simulated ladder with each schedule, and compare the errors.
 
-The constants are fitted to EQ-Bench 3's public ladder of April 2025. That has 27 models, and 25
-role-play and 20 analysis scenarios. The first seat scores 0.71 in role-play and 0.36 in analysis.
+The constants are fitted to EQ-Bench 3's public ladder of April 2025. That has 27 models and 45
+scenarios, of which 19 are analysis. The first seat scores 0.71 in role-play and 0.36 in analysis.
 Role-play margins average 17 plus signs, and tell about a tenth more than the winner alone. An
 analysis verdict tells nearly twice as much as a role-play one. Verdicts on one transcript correlate
 by 0.19. Here, 26 incumbents are placed one by one on the official schedule, and each newcomer then
 meets that same ladder on both schedules.
+
+Unlike real ones, these models are as good at analysis as at role-play, and none wins by wider
+margins than its strength explains. `adaptive_replay` uses real verdicts.
 
 Each solver has its own scale, so a rating is turned into a strength by interpolating between the
 incumbents' ratings and their true strengths, both sorted. The error is then that of the place

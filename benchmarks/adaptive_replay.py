@@ -2,7 +2,9 @@
 
 Each model but the top and the bottom one is taken off the ladder, and placed again with a quarter
 of its meetings. They are chosen from a random three quarters, so that repeats differ. The real
-strengths are unknown, so the error is the distance from the rating that all its meetings give.
+strengths are unknown, so the error is the distance from the rating that all its meetings give,
+which include the chosen ones. The official schedule picked those meetings, so even the ones taken
+at random are mostly with the model's neighbours.
 """
 
 import warnings

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -35,15 +37,17 @@ class World:
         pairs = [(a, b) for a in range(size) for b in range(a + 1, min(a + 4, size))]
         return self.verdicts([(*pair, scenario) for pair in pairs for scenario in range(40)])
 
-    def place(self, count, schedule=adaptive_round):
+    def place(self, count, schedule=adaptive_round, *, stored=None, fails=lambda pairing: False):
         """Place the last model among the others. Gives its meetings, and all the comparisons."""
-        new = len(self.strengths) - 1
-        stored, met = frame(self.ladder(new)), []
+        new, met = len(self.strengths) - 1, []
+        stored = frame(self.ladder(new)) if stored is None else stored
         possible = [Pairing(f"m{o}", str(s), 1) for o in range(new) for s in range(40)]
-        while len(met) < count:
-            met += (chosen := schedule(Field(f"m{new}", possible, stored), count - len(met)))
+        while chosen := schedule(Field(f"m{new}", possible, stored), count - len(met)):
+            met += chosen
             meetings = [(new, int(p.opponent[1:]), int(p.scenario_id)) for p in chosen]
-            stored = pl.concat([stored, frame(self.verdicts(meetings))])
+            answered = pl.Series([not fails(pairing) for pairing in chosen] * 2)
+            verdict = pl.when(answered).then(pl.col("score_a", "margin"))
+            stored = pl.concat([stored, frame(self.verdicts(meetings)).with_columns(verdict)])
         return met, stored
 
 
@@ -196,3 +200,52 @@ def test_on_a_long_ladder_the_only_opponents_with_transcripts_are_met_however_fa
     chosen = adaptive_round(Field("m50", possible, stored), 8)
 
     assert len(set(chosen) & set(possible)) == 4
+
+
+def test_a_narrow_interval_away_from_the_ladder_does_not_end_the_placement():
+    world = World([*np.linspace(-3, 3, 6), 0, 0])
+    apart = world.verdicts([(7, 6, scenario) for scenario in range(39)])
+    stored = pl.concat(map(frame, [world.ladder(6), apart]))
+
+    met, _ = world.place(80, partial(adaptive_round, target_width=200), stored=stored)
+
+    assert len(met) > 6
+    assert "m6" not in {pairing.opponent for pairing in met}
+
+
+def test_opponents_who_are_not_on_the_ladder_get_no_calls():
+    world = World([*np.linspace(-4, 4, 4), 0, 0, 0, 0])
+
+    met, _ = world.place(30, stored=frame(world.ladder(4)))
+
+    assert {pairing.opponent for pairing in met} <= {"m0", "m1", "m2", "m3"}
+
+
+def test_without_a_ladder_every_opponent_is_met():
+    world = World([*np.linspace(-3, 3, 8), 0])
+
+    met, _ = world.place(12, stored=frame(world.ladder(2)).clear())
+
+    assert len({pairing.opponent for pairing in met}) == 8
+    assert len({pairing.scenario_id for pairing in met[:8]}) == 8
+
+
+@pytest.mark.parametrize(
+    ("fails", "most"),
+    [(lambda p: p.opponent == "m7", 4), (lambda p: int(p.scenario_id) >= 36, 9)],
+    ids=["one opponent", "four scenarios"],
+)
+def test_calls_do_not_pile_up_where_the_judge_always_fails(fails, most):
+    world = World([*np.linspace(-3, 3, 8), 4])
+
+    met, _ = world.place(80, fails=fails)
+
+    assert len(met) == 80
+    assert 1 <= sum(map(fails, met)) <= most
+
+
+def test_a_stored_comparison_of_the_model_with_itself_is_passed_over():
+    world = World([-1, 0, 1, 0])
+    stored = pl.concat(map(frame, [world.ladder(3), world.verdicts([(3, 3, 0)])]))
+
+    assert len(world.place(9, stored=stored)[0]) == 9

@@ -6,6 +6,7 @@ it sees is the verdict, and the margin grows with its size. Every variance is fi
 
 The fit is expectation propagation (Minka 2001): each verdict is stood in for by a normal
 observation of its lead, and these are refined in turn with the variances. The unit is arbitrary.
+The iterations of a scenario are pooled, as they are in the rating's interval.
 """
 
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from evaldf.eqbench.adaptive.judge import (
 
 _PASSES_ON_WINS: Final = 10
 _PASSES_WITH_MARGINS: Final = 2
+_DAMPING: Final = 0.8
+"""All stand-ins move at once, so a whole step would overshoot."""
 _UNITS_A_LOGIT: Final = 1.5
 _STRENGTH_VARIANCE: Final = 50.0
 _USUAL_SPREAD: Final = 1.0
@@ -65,7 +68,7 @@ def infer(verdicts: Verdicts, ratings: Floats) -> tuple[Beliefs, Judge]:
     judge = Judge.usual(verdicts)
     selector = np.eye(KINDS * len(ratings)).reshape(KINDS, len(ratings), -1)[verdicts.kinds]
     guess = _UNITS_A_LOGIT * (ratings[verdicts.first] - ratings[verdicts.second])
-    precision = 0.15 / np.cosh(guess.clip(-20, 20) / 2)
+    precision = 0.15 / np.cosh(guess.clip(-20, 20) / 2)  # Roughly a verdict's information.
     stand_ins = np.stack([precision, precision * guess])
     margins = np.zeros_like(stand_ins)
     beliefs = _posterior(verdicts, stand_ins, selector, _USUAL_SPREAD, _USUAL_GAP)
@@ -76,7 +79,8 @@ def infer(verdicts: Verdicts, ratings: Floats) -> tuple[Beliefs, Judge]:
         if number == _PASSES_ON_WINS:
             margins = margin_evidence(verdicts, *seen)
         slope, bend = evidence(verdicts, margins, *seen)
-        stand_ins += 0.8 * (np.stack([bend, slope + lead * bend]) / (1 - doubt * bend) - stand_ins)
+        refined = np.stack([bend, slope + lead * bend]) / (1 - doubt * bend)
+        stand_ins += _DAMPING * (refined - stand_ins)
         variances = beliefs.spread, beliefs.gap
         if number < _PASSES_ON_WINS:
             judge, variances = judge.refitted(verdicts, slope, bend), _variances(beliefs)

@@ -4,8 +4,9 @@ Bradley-Terry counts wins alone, and all alike. It cannot know that an opponent'
 unusually good, or that the wins so far were narrow. The beliefs know both, so they can pick
 meetings that tell much and that also make up for such luck.
 
-Near the right rating, the fit's error is its surplus of wins over its Fisher information. Meetings
-change both, and the surplus that they add is partly a sign of where the right rating is.
+The fit's error is about its surplus, the wins beyond those that the right rating would expect,
+divided by its Fisher information. Meetings change both, and the surplus that they add is partly a
+sign of where the right rating is.
 """
 
 from typing import Final

@@ -19,6 +19,7 @@ DEFAULT_JUDGE_CALLS: Final = 160
 
 _OPENING_PAIRINGS: Final = 3
 _PAIRINGS_A_ROUND: Final = 8
+_FAILURES_TO_AVOID: Final = 4
 _NEIGHBOURS: Final = 30
 """Models further off say little of a place, and the fit's cost grows as the cube of its size."""
 _SCENARIOS_BEFORE_STOPPING: Final = 20
@@ -26,22 +27,55 @@ _SCENARIOS_BEFORE_STOPPING: Final = 20
 
 
 def adaptive_round(field: Field, most: int, target_width: float | None = None) -> list[Pairing]:
-    """Up to `most` meetings to judge next. None once the interval is `target_width` or narrower."""
+    """Up to `most` meetings to judge next, and none once the interval is within `target_width`."""
     judged = field.judged()
-    free = [pairing for pairing in field.possible if pairing not in judged]
-    # A ladder that is half built is expected to warn.
-    with warnings.catch_warnings(action="ignore", category=EvaldfWarning):
-        ratings = bradley_terry(field.comparisons).drop_nulls("rating")
+    ratings, ladder = _rated(field.comparisons), _ladder(field)
     own = ratings.filter(model=field.model)
-    if target_width is not None and _narrow_enough(own, target_width, judged, field):
-        return []
     # Ratings from another component are on another scale, so they say nothing of a meeting.
     linked = _strengths(ratings.join(own, on="component", how="semi"))
-    if not (rated := [pairing for pairing in free if pairing.opponent in linked]):
-        return _survey(free, _strengths(ratings), min(most, _OPENING_PAIRINGS))
+    free = [pairing for pairing in field.possible if pairing not in judged]
+    free = _not_failing(field, free) or free
+    # An opponent who is rated through the new model alone cannot place it on the ladder.
+    free = [pairing for pairing in free if pairing.opponent in ladder] or free
+    strangers = [pairing for pairing in free if pairing.opponent not in linked]
+    placed = not strangers or not linked.keys().isdisjoint(ladder)
+    if placed and _narrow_enough(own, target_width, judged, field):
+        return []
+    if strangers or not free:
+        return _survey(strangers, judged, ladder, min(most, _OPENING_PAIRINGS))
     # Rounds grow as the rating settles, since an early guess would misdirect a large one.
     count = min(most, _PAIRINGS_A_ROUND, max(len(judged) // 2, _OPENING_PAIRINGS))
-    return _most_telling(field, rated, judged, linked, count)
+    return _most_telling(field, free, judged, linked, count)
+
+
+def _rated(comparisons: pl.DataFrame) -> pl.DataFrame:
+    # A ladder that is half built is expected to warn.
+    with warnings.catch_warnings(action="ignore", category=EvaldfWarning):
+        return bradley_terry(comparisons).drop_nulls("rating")
+
+
+def _ladder(field: Field) -> dict[str, float]:
+    """The largest group that is linked without the new model, and has an opponent for it."""
+    others = _rated(field.comparisons.filter(~_involves(field.model)))
+    can_be_met = pl.col("model").is_in(field.opponents())
+    return _strengths(others.filter(component=pl.col("component").filter(can_be_met).min()))
+
+
+def _involves(model: str) -> pl.Expr:
+    return (pl.col("model_a") == model) | (pl.col("model_b") == model)
+
+
+def _not_failing(field: Field, free: list[Pairing]) -> list[Pairing]:
+    """Without the opponents and scenarios on which the judge keeps failing, which seem untried."""
+    own = field.comparisons.filter(_involves(field.model)).with_columns(
+        opponent=pl.when(model_a=field.model).then("model_b").otherwise("model_a")
+    )
+    failures = pl.col("score_a").is_null().sum()
+    failing = (failures >= _FAILURES_TO_AVOID) & (failures > pl.len() / 2)
+    opponents, scenarios = (
+        set(own.filter(failing.over(name))[name]) for name in ("opponent", "task_id")
+    )
+    return [p for p in free if p.opponent not in opponents and p.scenario_id not in scenarios]
 
 
 def _strengths(ratings: pl.DataFrame) -> dict[str, float]:
@@ -84,15 +118,17 @@ def _neighbours(
     """The nearest models, the nearest that can still be met, and those that have been met."""
     others = strengths.keys() - {model}
     nearest = sorted(others, key=lambda name: (abs(strengths[name] - strengths[model]), name))
-    unmet, met = ({pairing.opponent for pairing in pairings} for pairings in (free, judged))
-    available = [name for name in nearest if name in unmet]
+    offered, met = ({pairing.opponent for pairing in pairings} for pairings in (free, judged))
+    available = [name for name in nearest if name in offered]
     return sorted({*nearest[:_NEIGHBOURS], *available[:_NEIGHBOURS], *(met & others)})
 
 
 def _numbered(field: Field, models: list[str]) -> tuple[Verdicts, list[str]]:
     """The verdicts among `models`, and the scenarios in the order of their numbers."""
     rows = field.comparisons.drop_nulls("margin").filter(
-        pl.col("model_a").is_in(models), pl.col("model_b").is_in(models)
+        pl.col("model_a").is_in(models),
+        pl.col("model_b").is_in(models),
+        pl.col("model_a") != pl.col("model_b"),
     )
     scenarios = sorted({*rows["task_id"].unique(), *(each.scenario_id for each in field.possible)})
     first, second, scenario = (
@@ -102,23 +138,30 @@ def _numbered(field: Field, models: list[str]) -> tuple[Verdicts, list[str]]:
     margin = rows["margin"].cast(pl.Float64).to_numpy()
     largest = np.zeros(len(scenarios))
     np.maximum.at(largest, scenario, np.abs(margin))
-    is_analysis = largest == 1  # Only there does every win count 1-0.
+    # Wins in analysis count 1-0. That tells the kind of scenarios from outside our pack too.
+    is_analysis = largest == 1
     return Verdicts(first, second, scenario, margin, is_analysis.astype(np.intp)), scenarios
 
 
-def _survey(free: list[Pairing], strengths: dict[str, float], count: int) -> list[Pairing]:
+def _survey(
+    free: list[Pairing], judged: set[Pairing], strengths: dict[str, float], count: int
+) -> list[Pairing]:
     """For a model of unknown strength: opponents from the whole ladder, on different scenarios."""
     opponents = {pairing.opponent for pairing in free}
     ladder = sorted(opponents, key=lambda name: (strengths.get(name, 0), name))
     chosen: list[Pairing] = []
     for opponent in evenly(ladder, count):
-        used = [pairing.scenario_id for pairing in chosen]
+        used = [pairing.scenario_id for pairing in (*judged, *chosen)]
         offered = (pairing for pairing in free if pairing.opponent == opponent)
         chosen.append(min(offered, key=lambda pairing: used.count(pairing.scenario_id)))
     return chosen
 
 
-def _narrow_enough(own: pl.DataFrame, width: float, judged: set[Pairing], field: Field) -> bool:
+def _narrow_enough(
+    own: pl.DataFrame, width: float | None, judged: set[Pairing], field: Field
+) -> bool:
+    if width is None:
+        return False
     scenarios = len({pairing.scenario_id for pairing in field.possible})
     if len({p.scenario_id for p in judged}) < min(scenarios, _SCENARIOS_BEFORE_STOPPING):
         return False
