@@ -231,12 +231,12 @@ def test_without_a_ladder_every_opponent_is_met():
 
 
 @pytest.mark.parametrize(
-    ("fails", "most"),
-    [(lambda p: p.opponent == "m7", 4), (lambda p: int(p.scenario_id) >= 36, 9)],
+    ("strength", "fails", "most"),
+    [(4, lambda p: p.opponent == "m7", 4), (0, lambda p: int(p.scenario_id) >= 36, 9)],
     ids=["one opponent", "four scenarios"],
 )
-def test_calls_do_not_pile_up_where_the_judge_always_fails(fails, most):
-    world = World([*np.linspace(-3, 3, 8), 4])
+def test_calls_do_not_pile_up_where_the_judge_always_fails(strength, fails, most):
+    world = World([*np.linspace(-3, 3, 8), strength])
 
     met, _ = world.place(80, fails=fails)
 
