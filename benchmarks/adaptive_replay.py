@@ -32,22 +32,24 @@ def ratings_of(comparisons: pl.DataFrame) -> dict[str, float]:
     return dict(ev.bradley_terry(comparisons).select("model", "rating").iter_rows())
 
 
-def replay(ladder: pl.DataFrame, model: str, schedule: Schedule, seed: int) -> float:
-    """The error in rating points, on the scale of the whole ladder."""
-    is_a, is_b = pl.col("model_a") == model, pl.col("model_b") == model
-    opponent = pl.when(is_a).then("model_b").otherwise("model_a")
-    meetings = dict(iter(ladder.filter(is_a | is_b).group_by(opponent, "task_id", "trial")))
-    every = sorted(Pairing(*key) for key in meetings)
+def replay(
+    ladder: pl.DataFrame, whole: dict[str, float], model: str, schedule: Schedule, seed: int
+) -> float:
+    """The error in rating points, on the scale of the `whole` ladder's ratings."""
+    stored = Field(model, [], ladder)
+    groups = stored.own_comparisons().group_by("opponent", "task_id", "trial")
+    meetings = {Pairing(*key): rows.drop("opponent") for key, rows in groups}
+    every = sorted(meetings)
     order = np.random.default_rng(seed).permutation(len(every))
     possible = [every[index] for index in order[: len(every) * 3 // 4]]
-    comparisons, left = ladder.filter(~is_a, ~is_b), len(every) // 4
+    comparisons, left = stored.other_comparisons(), len(every) // 4
     while left:
         chosen = schedule(Field(model, possible, comparisons), left)
         comparisons = pl.concat([comparisons, *(meetings[pairing] for pairing in chosen)])
         left -= len(chosen)
-    placed, whole = ratings_of(comparisons), ratings_of(ladder)
-    own, right = placed.pop(model), whole.pop(model)
-    return float(np.interp(own, sorted(placed.values()), sorted(whole.values())) - right)
+    placed = ratings_of(comparisons)
+    own, scale = placed.pop(model), sorted(whole[name] for name in whole if name != model)
+    return float(np.interp(own, sorted(placed.values()), scale) - whole[model])
 
 
 def main() -> None:
@@ -55,10 +57,11 @@ def main() -> None:
     ladder = ev.read(OFFICIAL).comparisons.select(
         "task_id", "trial", "model_a", "model_b", "score_a", "margin"
     )
-    models = list(ratings_of(ladder))[1:-1] * REPEATS
+    whole = ratings_of(ladder)
+    models = list(whole)[1:-1] * REPEATS
     rows = []
     for name, schedule in (("adaptive", adaptive_round), ("at random", at_random)):
-        errors = [replay(ladder, model, schedule, seed) for seed, model in enumerate(models)]
+        errors = [replay(ladder, whole, model, schedule, seed) for seed, model in enumerate(models)]
         rows.append((name, len(errors), float(np.sqrt(np.mean(np.square(errors))))))
     print_table(["Meetings chosen", "Placements", "RMS error (rating points)"], rows)
 

@@ -45,10 +45,20 @@ class Field:
 
     def judged(self) -> set[Pairing]:
         """The model's meetings so far, whoever asked for them and however they ended."""
-        is_a, is_b = pl.col("model_a") == self.model, pl.col("model_b") == self.model
-        opponent = pl.when(is_a).then("model_b").otherwise("model_a")
-        met = self.comparisons.filter(is_a | is_b).select(opponent, "task_id", "trial")
+        met = self.own_comparisons().select("opponent", "task_id", "trial")
         return {Pairing(*row) for row in met.iter_rows()}
+
+    def own_comparisons(self) -> pl.DataFrame:
+        """The comparisons that have the model in either seat, each with its `opponent`."""
+        opponent = pl.when(model_a=self.model).then("model_b").otherwise("model_a")
+        return self.comparisons.filter(self._is_own()).with_columns(opponent=opponent)
+
+    def other_comparisons(self) -> pl.DataFrame:
+        """The comparisons among the other models."""
+        return self.comparisons.filter(~self._is_own())
+
+    def _is_own(self) -> pl.Expr:
+        return (pl.col("model_a") == self.model) | (pl.col("model_b") == self.model)
 
 
 @dataclass(frozen=True)

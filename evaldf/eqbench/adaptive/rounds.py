@@ -56,20 +56,14 @@ def _rated(comparisons: pl.DataFrame) -> pl.DataFrame:
 
 def _ladder(field: Field) -> dict[str, float]:
     """The largest group that is linked without the new model, and has an opponent for it."""
-    others = _rated(field.comparisons.filter(~_involves(field.model)))
+    others = _rated(field.other_comparisons())
     can_be_met = pl.col("model").is_in(field.opponents())
     return _strengths(others.filter(component=pl.col("component").filter(can_be_met).min()))
 
 
-def _involves(model: str) -> pl.Expr:
-    return (pl.col("model_a") == model) | (pl.col("model_b") == model)
-
-
 def _not_failing(field: Field, free: list[Pairing]) -> list[Pairing]:
     """Without the opponents and scenarios on which the judge keeps failing, which seem untried."""
-    own = field.comparisons.filter(_involves(field.model)).with_columns(
-        opponent=pl.when(model_a=field.model).then("model_b").otherwise("model_a")
-    )
+    own = field.own_comparisons()
     failures = pl.col("score_a").is_null().sum()
     failing = (failures >= _FAILURES_TO_AVOID) & (failures > pl.len() / 2)
     opponents, scenarios = (
