@@ -12,6 +12,7 @@ from evaldf.errors import InputError
 from evaldf.files.atomic import write_atomically, write_together
 
 Record = dict[str, Any]
+"""A JSON object, whose fields are up to whoever wrote it."""
 
 
 def encoded(value: object, *, indent: int | None = None, nan: bool = False) -> bytes:

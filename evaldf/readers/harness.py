@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict, TypeVar
 
 from evaldf.errors import InputError
+from evaldf.files.json_files import Record as Record
 from evaldf.formats.json_values import mapping
 from evaldf.formats.numbers import parse_number
 from evaldf.frames.build import as_text
 from evaldf.readers.base import Tables
 from evaldf.readers.decoding import parse_bool
 
-Record = dict[str, Any]
 _Given = TypeVar("_Given")
 _Made = TypeVar("_Made")
 

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -18,12 +17,12 @@ from evaldf.analysis.measures import main_value, measures
 from evaldf.analysis.rates import mean_score
 from evaldf.errors import EvaldfWarning, InputError
 from evaldf.files.atomic import write_atomically
+from evaldf.files.json_files import Record
 from evaldf.formats import every_eval_ever as names
 from evaldf.frames import KEY, SCHEMAS
 from evaldf.frames.build import as_text
 from evaldf.wording import count, listing
 
-_Json = dict[str, Any]
 _Frames = Mapping[str, pl.DataFrame]
 
 _RUN = ["run", "model"]
@@ -111,7 +110,7 @@ def _write_run(
     shared = {"schema_version": names.SCHEMA_VERSION, "evaluation_id": evaluation_id}
     details = {"deployment_type": "unknown", "model_availability": "unknown"}
     started = results["started"].dt.epoch("s").min()
-    record: _Json = {
+    record: Record = {
         **shared,
         **_known(evaluation_timestamp=as_text(started)),
         "retrieved_timestamp": str(time.time()),
@@ -155,11 +154,11 @@ def _portable(name: str) -> str:
     return f"_{name}" if _RESERVED.fullmatch(name) else name
 
 
-def _known(**fields: object) -> _Json:
+def _known(**fields: object) -> Record:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _result(row: _Json) -> _Json:
+def _result(row: Record) -> Record:
     benchmark, metric = row["benchmark"], row["metric"]
     config = {"metric_name": metric, "lower_is_better": row["higher_is_better"] is False}
     if row["higher_is_better"] is None:
@@ -179,14 +178,14 @@ def _result(row: _Json) -> _Json:
     }
 
 
-def _sample(row: _Json, measured: dict[str | None, str]) -> _Json:
+def _sample(row: Record, measured: dict[str | None, str]) -> Record:
     messages = row["_messages"] or []
     roles = [message["role"] for message in messages]
     has_tools = "tool" in roles or any(message["calls"] for message in messages)
     kind = "agentic" if has_tools else "multi_turn" if "assistant" in roles[:-1] else _SINGLE
     if kind == _SINGLE:
         replies = [each["content"] or "" for each in messages if each["role"] == "assistant"]
-        said: _Json = {"output": {"raw": replies}}
+        said: Record = {"output": {"raw": replies}}
     else:
         said = {"messages": list(_turns(messages))}
     asked = [each["content"] or "" for each in messages if each["role"] != "assistant"]
@@ -223,7 +222,7 @@ def _sample(row: _Json, measured: dict[str | None, str]) -> _Json:
     }
 
 
-def _turns(messages: list[_Json]) -> Iterator[_Json]:
+def _turns(messages: list[Record]) -> Iterator[Record]:
     """Messages with their calls. A tool's message names the call whose result it holds."""
     unanswered: dict[str, str | None] = {}
     for place, message in enumerate(messages):

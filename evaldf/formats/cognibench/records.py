@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Final
 
+from evaldf.files.json_files import Record as Record
 from evaldf.formats.cognibench import rubric
 from evaldf.formats.replies import recover_json
-
-Record = dict[str, Any]
 
 NEEDS_REVIEW: Final = "Needs Review"
 NOT_REQUIRED: Final = "Not Required"

@@ -1,7 +1,8 @@
 """EQ-Bench 3's records and scoring rules, shared by its reader and its runner."""
 
-from typing import Any, Final, Literal, TypeAlias, get_args
+from typing import Final, Literal, TypeAlias, get_args
 
+from evaldf.files.json_files import Record as Record
 from evaldf.files.versions import require_version
 from evaldf.formats.numbers import whole_number
 
@@ -14,7 +15,6 @@ VERSION_FIELD: Final = "evaldf_format"
 VERSION: Final = 1
 """The version of the fields that evaldf adds to a run, and to an Elo file's metadata."""
 
-Record: TypeAlias = dict[str, Any]
 Kind: TypeAlias = Literal["role-play", "drafting", "direct", "analysis"]
 KINDS: Final[tuple[Kind, ...]] = get_args(Kind)
 
