@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from evaldf.errors import EvaldfWarning, InputError
 from evaldf.formats.mindcraft import SUCCESS, difficulty_metrics, status_of, task_facts
@@ -18,19 +18,37 @@ if TYPE_CHECKING:
 
 __all__ = ["aggregate_results_to_dataframe", "analyze_agent_log", "extract_task_outcome"]
 
-_FLAT_FIELDS = (
-    "task_id",
-    "model_name",
-    "agent_count",
-    "task_type",
-    "overall_raw_score",
-    "overall_is_successful",
-    "overall_completion_status",
-    "total_agent_logs_found",
-)
+
+class AgentOutcome(TypedDict):
+    """What one agent's log says."""
+
+    raw_score: float
+    completion_status: str
+    final_system_message: str
+    agent_log_processed: bool
+    parsing_errors: list[str]
+    timed_out: bool
 
 
-def analyze_agent_log(file_path: str | os.PathLike[str]) -> dict[str, Any]:
+class _FlatOutcome(TypedDict):
+    task_id: str
+    model_name: str
+    agent_count: int | None
+    task_type: str | None
+    overall_raw_score: float
+    overall_is_successful: bool
+    overall_completion_status: str
+    total_agent_logs_found: int
+
+
+class TaskOutcome(_FlatOutcome):
+    """What the logs of one attempt say together."""
+
+    agent_outcomes: list[AgentOutcome]
+    task_definition_metrics: dict[str, Any]
+
+
+def analyze_agent_log(file_path: str | os.PathLike[str]) -> AgentOutcome:
     """One agent's outcome. A bad log never raises: its status is `LOG_FILE_ERROR`.
 
     A log alone does not name its task, so its score is a percentage only if it is above 1.
@@ -49,7 +67,7 @@ def extract_task_outcome(
     task_definition: Mapping[str, Any] | None,
     *,
     trial: int | None = None,
-) -> dict[str, Any]:
+) -> TaskOutcome:
     """The outcome of one attempt: the highest score and the first status among its agents.
 
     Args:
@@ -99,10 +117,10 @@ def aggregate_results_to_dataframe(task_outcomes: Iterable[Mapping[str, Any]]) -
         | {f"metric_{k}": v for k, v in (outcome.get("task_definition_metrics") or {}).items()}
         for outcome in task_outcomes
     ]
-    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=list(_FLAT_FIELDS))
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=list(_FlatOutcome.__annotations__))
 
 
-def _agent_outcome(path: str, summary: Summary, scale: float) -> dict[str, Any]:
+def _agent_outcome(path: str, summary: Summary, scale: float) -> AgentOutcome:
     score, error = scoring.agent_score(summary, scale)
     faults = [error] if error else []
     faults += [message for _, severity, message in summary.notes if severity != "info"]
