@@ -11,7 +11,7 @@ from typing import Any, Self
 from evaldf.errors import InputError
 from evaldf.llm import adapt
 from evaldf.llm.batch_api import BATCH_ROUTE, FINAL, Batch, BatchApi
-from evaldf.llm.batch_results import QUEUE_FULL, Collector, Row, reasons
+from evaldf.llm.batch_results import QUEUE_FULL, Collector, Row, SavedBatch, reasons
 from evaldf.llm.calls import Request, Totals, estimate_tokens
 from evaldf.llm.endpoint import Endpoint
 from evaldf.llm.errors import RunStoppedError
@@ -139,8 +139,8 @@ class BatchClient:
         """Every batch of the journal, oldest first. Open ones are looked up; nothing is saved."""
         with _stopping():
             return [
-                self._describe(row, None if row["final_status"] else await self._find(row))
-                for row in self._journal.query("SELECT * FROM batches ORDER BY created")
+                self._describe(row, None if row.final_status else await self._find(row))
+                for row in self._saved()
             ]
 
     async def cancel(self) -> list[BatchStatus]:
@@ -156,34 +156,36 @@ class BatchClient:
                     cancelled.append(self._describe(row, await self._api.cancel(batch["id"])))
         return cancelled
 
-    def _open(self) -> list[dict[str, Any]]:
-        return self._journal.query(
-            "SELECT * FROM batches WHERE final_status IS NULL ORDER BY created"
-        )
+    def _saved(self, where: str = "") -> list[SavedBatch]:
+        sql = f"SELECT {', '.join(SavedBatch._fields)} FROM batches {where} ORDER BY created"
+        return [SavedBatch(**row) for row in self._journal.query(sql)]
 
-    async def _find(self, row: Row) -> Batch | None:
-        is_elsewhere = not self._endpoint.is_at(row["address"])
+    def _open(self) -> list[SavedBatch]:
+        return self._saved("WHERE final_status IS NULL")
+
+    async def _find(self, row: SavedBatch) -> Batch | None:
+        is_elsewhere = not self._endpoint.is_at(row.address)
         try:
-            if row["batch_id"]:
-                return await self._api.retrieve(row["batch_id"])
-            batch = await self._api.find(row["file_id"], row["token"], row["created"])
+            if row.batch_id:
+                return await self._api.retrieve(row.batch_id)
+            batch = await self._api.find(row.file_id, row.token, row.created)
             if batch or not is_elsewhere:
                 return batch
         except CallError as error:
             if not is_elsewhere or error.may_pass:
                 raise
         message = (
-            f"A batch of this run is open at {row['address']}, and cannot be found at "
+            f"A batch of this run is open at {row.address}, and cannot be found at "
             f"{self._endpoint.address}. Go on at the first, or start a new run"
         )
         raise CallError(message, "fatal")
 
-    async def _look_at(self, row: Row) -> str | None:
+    async def _look_at(self, row: SavedBatch) -> str | None:
         """Bring one open batch up to date. Returns why the run must stop, if it must."""
         sql = "SELECT id FROM calls WHERE batch = ? AND state != 'retired' LIMIT 1"
-        wanted = bool(self._journal.query(sql, [row["token"]]))
+        wanted = bool(self._journal.query(sql, [row.token]))
         try:
-            batch = await (self._find(row) if row["batch_id"] else self._find_patiently(row))
+            batch = await (self._find(row) if row.batch_id else self._find_patiently(row))
         except CallError:
             if wanted:
                 raise
@@ -199,8 +201,8 @@ class BatchClient:
             why = f"Batch {batch['id']} was cancelled. What it finished is kept."
         return why if wanted else None
 
-    async def _results(self, row: Row, batch: Batch, *, wanted: bool) -> Mapping[str, Row]:
-        places = self._journal.query("SELECT key FROM calls WHERE batch = ?", [row["token"]])
+    async def _results(self, row: SavedBatch, batch: Batch, *, wanted: bool) -> Mapping[str, Row]:
+        places = self._journal.query("SELECT key FROM calls WHERE batch = ?", [row.token])
         try:
             return await self._api.results(batch, {place["key"] for place in places})
         except CallError as error:
@@ -212,7 +214,7 @@ class BatchClient:
                 "are gone for good, as after 30 days, go on with direct calls (--no-batch)."
             ) from None
 
-    async def _find_patiently(self, row: Row) -> Batch | None:
+    async def _find_patiently(self, row: SavedBatch) -> Batch | None:
         if batch := await self._find(row):
             return batch
         await asyncio.sleep(min(self._poll_seconds, _SETTLE_SECONDS))
@@ -227,7 +229,7 @@ class BatchClient:
         for llm, requests in by_llm.items():
             room = self._queue_room(llm)
             for items in self._split(self._items(llm, requests), room):
-                if room and any(row["llm"] == llm for row in self._open()):
+                if room and any(row.llm == llm for row in self._open()):
                     break
                 await self._submit_one(llm, items)
 
@@ -262,13 +264,11 @@ class BatchClient:
         token, address = uuid.uuid4().hex, self._endpoint.address
         content = b"".join(item.line for item in items)
         file_id = await self._api.upload(token, content, self._poll_seconds)
-        row = {"token": token, "address": address, "llm": llm, "file_id": file_id}
         tokens = sum(item.tokens for item in items)
-        saved = {**row, "requests": len(items), "tokens": tokens, "created": time.time()}
-        saved |= {"batch_id": None, "final_status": None}
+        saved = SavedBatch(token, address, llm, len(items), tokens, time.time(), file_id)
         # Committed first: whenever we are killed, the next run knows what to look for.
         with self._journal.transaction():
-            self._journal.insert("batches", saved)
+            self._journal.insert("batches", saved._asdict())
             for item in items:
                 place = {"state": "live", "status": "queued", "batch": token}
                 self._journal.insert(
@@ -276,7 +276,7 @@ class BatchClient:
                 )
         self._save(saved, await self._create_once(saved))
 
-    async def _create_once(self, row: Row) -> Batch:
+    async def _create_once(self, row: SavedBatch) -> Batch:
         may_exist = False
 
         async def attempt() -> Batch:
@@ -284,7 +284,7 @@ class BatchClient:
             if may_exist and (batch := await self._find_patiently(row)):
                 return batch
             try:
-                return await self._api.create(row["file_id"], row["token"])
+                return await self._api.create(row.file_id, row.token)
             except CallError as error:
                 may_exist = may_exist or error.status not in _NOTHING_CREATED
                 raise
@@ -296,9 +296,10 @@ class BatchClient:
                 self._discard(row)
             raise
 
-    def _save(self, row: Row, batch: Batch) -> Row:
-        if not row["batch_id"]:
-            self._journal.insert("batches", row := {**row, "batch_id": batch["id"]})
+    def _save(self, row: SavedBatch, batch: Batch) -> SavedBatch:
+        if not row.batch_id:
+            row = row._replace(batch_id=batch["id"])
+            self._journal.insert("batches", row._asdict())
         if batch.get("status") not in (*FINAL, "cancelling"):
             self._seen_running.add(batch["id"])
         status = self._describe(row, batch)
@@ -307,26 +308,26 @@ class BatchClient:
             self._on_status(status)
         return row
 
-    def _discard(self, row: Row) -> None:
+    def _discard(self, row: SavedBatch) -> None:
         with self._journal.transaction() as database:
-            database.execute("DELETE FROM calls WHERE batch = ?", [row["token"]])
-            database.execute("DELETE FROM batches WHERE token = ?", [row["token"]])
+            database.execute("DELETE FROM calls WHERE batch = ?", [row.token])
+            database.execute("DELETE FROM batches WHERE token = ?", [row.token])
 
-    def _describe(self, row: Row, batch: Batch | None) -> BatchStatus:
+    def _describe(self, row: SavedBatch, batch: Batch | None) -> BatchStatus:
         if batch is not None:
             counts = batch.get("request_counts") or {}
             done, failed = counts.get("completed") or 0, counts.get("failed") or 0
             status, reason = str(batch.get("status")), reasons(batch, self._endpoint)
             return BatchStatus(
-                batch["id"], row["llm"], status, row["requests"], done, failed, False, reason
+                batch["id"], row.llm, status, row.requests, done, failed, False, reason
             )
-        if not row["final_status"]:
-            return BatchStatus(None, row["llm"], "not created", row["requests"], 0, 0, False)
+        if not row.final_status:
+            return BatchStatus(None, row.llm, "not created", row.requests, 0, 0, False)
         sql = "SELECT id FROM calls WHERE batch = ? AND status NOT IN ('error', 'unanswered')"
-        done = len(self._journal.query(sql, [row["token"]]))
-        status, failed = row["final_status"], row["requests"] - done
+        done = len(self._journal.query(sql, [row.token]))
+        status, failed = row.final_status, row.requests - done
         return BatchStatus(
-            row["batch_id"], row["llm"], status, row["requests"], done, failed, True, row["reason"]
+            row.batch_id, row.llm, status, row.requests, done, failed, True, row.reason
         )
 
 

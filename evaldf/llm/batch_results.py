@@ -4,7 +4,7 @@ import json
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from evaldf.errors import EvaldfWarning
 from evaldf.llm import adapt
@@ -23,6 +23,21 @@ _REASONS_SHOWN = 3
 Row = Mapping[str, Any]
 
 
+class SavedBatch(NamedTuple):
+    """A row of the journal's `batches`."""
+
+    token: str
+    address: str
+    llm: str
+    requests: int
+    tokens: int
+    created: float
+    file_id: str
+    batch_id: str | None = None
+    final_status: str | None = None
+    reason: str | None = None
+
+
 @dataclass
 class Collector:
     """Settles each place that a batch holds in the journal: with a reply, or as still to do."""
@@ -33,15 +48,16 @@ class Collector:
     max_submissions: int
     _fatal: str | None = field(default=None, init=False)
 
-    def collect(self, saved: Row, batch: Batch, lines: Mapping[str, Row]) -> str | None:
+    def collect(self, saved: SavedBatch, batch: Batch, lines: Mapping[str, Row]) -> str | None:
         """Commit all of a batch's results at once. Returns why the run must stop, if it must."""
         self._fatal = None
         status, reason = batch["status"], reasons(batch, self.endpoint)
-        places = self.journal.query("SELECT * FROM calls WHERE batch = ?", [saved["token"]])
+        places = self.journal.query("SELECT * FROM calls WHERE batch = ?", [saved.token])
         with self.journal.transaction():
             for place in places:
                 self._settle(place, lines.get(place["key"]), status)
-            self.journal.insert("batches", {**saved, "final_status": status, "reason": reason})
+            ended = saved._replace(final_status=status, reason=reason)
+            self.journal.insert("batches", ended._asdict())
         if status == "completed" and (absent := sum(p["key"] not in lines for p in places)):
             message = (
                 f"The files of batch {batch['id']} lack {absent} of its {len(places)} results."
