@@ -1,7 +1,7 @@
 """Test a candidate against a baseline on every benchmark, each by its own measure and direction."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -22,6 +22,27 @@ class Yardstick:
 
     value: str
     lower_is_better: bool
+
+
+class PairedTest(NamedTuple):
+    """What a row of `find_regressions` found, without the columns of its group."""
+
+    a: str
+    b: str
+    mean_a: float | None
+    mean_b: float | None
+    difference: float | None
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float | None
+    p_adjusted: float | None
+    n_tasks: int
+    n_unpaired: int
+    verdict: Literal["better", "worse", "unclear", "untested"]
+    value: str
+    lower_is_better: bool
+    n_benchmarks: int | None = None
+    """Only where benchmarks are pooled."""
 
 
 def yardsticks(

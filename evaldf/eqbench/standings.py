@@ -1,5 +1,7 @@
 """The leaderboard as a frame: the rubric score, the official rating and Bradley-Terry."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from evaldf.analysis import bradley_terry, eqbench_elo
@@ -21,6 +23,24 @@ _RUN_COLUMNS = pl.Schema(
         "n_tasks": pl.Int64,
     }
 )
+
+
+class LeaderboardRow(NamedTuple):
+    """The columns of `leaderboard` that every printed row shows."""
+
+    model: str
+    source: str
+    leaderboard_score: float | None
+    n_scored: int | None
+    n_tasks: int | None
+    elo_norm: float | None
+    ci_low_norm: float | None
+    ci_high_norm: float | None
+    rating: float | None
+    ci_low: float | None
+    ci_high: float | None
+    flag: str | None
+    n: int | None
 
 
 def leaderboard(files: Files | None = None) -> pl.DataFrame:

@@ -16,7 +16,7 @@ of `row`, and then of this table, but for messages and calls, which come as they
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -25,6 +25,15 @@ from evaldf.frames.verbs.keys import looked_up, matching, no_text, not_matching
 
 _TASK = ("benchmark", "run", "task_id")
 _STEP = ("row", "agent", "turn")
+
+
+class PassageRow(NamedTuple):
+    """A row of these frames."""
+
+    kind: str
+    heading: str
+    text: str
+    detail: str | None
 
 
 def attempt_passages(attempts: pl.DataFrame, evals: Evals[Any]) -> pl.DataFrame:
@@ -257,7 +266,7 @@ def _passages(
 
 def _columns(
     kind: str | pl.Expr, heading: str | pl.Expr, text: str | pl.Expr, detail: pl.Expr | None = None
-) -> dict[str, Any]:
+) -> dict[str, pl.Expr]:
     """A string is the kind or the heading itself, and the name of the column that has the text."""
     return {
         "kind": pl.lit(kind) if isinstance(kind, str) else kind,

@@ -1,7 +1,7 @@
 """`evaldf eqbench leaderboard`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,6 +11,8 @@ from evaldf.errors import EvaldfError, InputError
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from evaldf.eqbench.standings import LeaderboardRow
 
 Action = Literal["show", "merge", "unmerge", "delete", "recalc"]
 
@@ -54,6 +56,9 @@ def leaderboard(
 
 def print_standings(standings: "pl.DataFrame") -> None:
     """Print the frame that `evaldf.eqbench.leaderboard` gives."""
+    from evaldf.eqbench.standings import LeaderboardRow
+    from evaldf.frames.rows import rows_as
+
     header = [
         "Model",
         "Source",
@@ -63,7 +68,7 @@ def print_standings(standings: "pl.DataFrame") -> None:
         "Bradley-Terry",
         "Verdicts",
     ]
-    rows = [_cells(row) for row in standings.iter_rows(named=True)]
+    rows = [_cells(row) for row in rows_as(LeaderboardRow, standings)]
     if standings["component"].drop_nulls().n_unique() > 1:
         header.append("Ladder")
         for row, component in zip(rows, standings["component"], strict=True):
@@ -77,15 +82,15 @@ def print_standings(standings: "pl.DataFrame") -> None:
         print("\nIn brackets: 95% intervals. The official ones understate the error.")
 
 
-def _cells(row: dict[str, Any]) -> list[str]:
+def _cells(row: "LeaderboardRow") -> list[str]:
     return [
-        row["model"],
-        row["source"],
-        "-" if row["leaderboard_score"] is None else f"{row['leaderboard_score']:.2f}",
-        f"{row['n_scored']}/{row['n_tasks']}" if row["n_tasks"] else "-",
-        _estimate(row["elo_norm"], row["ci_low_norm"], row["ci_high_norm"]),
-        _estimate(row["rating"], row["ci_low"], row["ci_high"], row["flag"]),
-        str(row["n"] or 0),
+        row.model,
+        row.source,
+        "-" if row.leaderboard_score is None else f"{row.leaderboard_score:.2f}",
+        f"{row.n_scored}/{row.n_tasks}" if row.n_tasks else "-",
+        _estimate(row.elo_norm, row.ci_low_norm, row.ci_high_norm),
+        _estimate(row.rating, row.ci_low, row.ci_high, row.flag),
+        str(row.n or 0),
     ]
 
 

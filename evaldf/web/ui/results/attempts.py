@@ -1,11 +1,12 @@
 """The tables of attempts, and one attempt in full beside another at the same task."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import streamlit as st
 
 from evaldf.frames import KEY, Evals
+from evaldf.frames.rows import rows_as
 from evaldf.reporting import text
 from evaldf.reporting.passages import attempt_ending, attempt_passages, worth_opening
 from evaldf.web.ui import address, show
@@ -16,6 +17,17 @@ from evaldf.web.ui.results.view import VERDICT, View, row_ids, with_marks
 
 _USUAL = ("task_id", "model", "trial", VERDICT, "score", "status", "needs_review", "run", "error")
 _ALONE = "Nothing"
+
+
+class Attempt(NamedTuple):
+    """The columns of a view's outcomes by which a person knows an attempt."""
+
+    run: str
+    model: str | None
+    model_variant: str | None
+    task_id: str | None
+    trial: int
+    verdict: str | None
 
 
 def show_attempts(narrowed: Narrowed, evals: Evals[Any], key: str) -> None:
@@ -43,35 +55,35 @@ def show_open_attempt(whole: View, evals: Evals[Any], listed: pl.Series) -> None
 
 def show_attempt(attempt: pl.DataFrame, evals: Evals[Any], key: str) -> None:
     """One row of a view's outcomes, whole."""
-    row, passages = attempt.row(0, named=True), attempt_passages(attempt, evals)
+    row, passages = rows_as(Attempt, attempt)[0], attempt_passages(attempt, evals)
     show.heading(_model(row))
-    facts = [attempt.select(attempt_ending()).item(), f"task {row['task_id']}", _trial(row)]
-    show.note(" · ".join(map(text.label, filter(None, [*facts, row["run"]]))))
+    facts = [attempt.select(attempt_ending()).item(), f"task {row.task_id}", _trial(row)]
+    show.note(" · ".join(map(text.label, filter(None, [*facts, row.run]))))
     opened.show_passages(passages, key)
     if worth_opening(passages).is_empty():
         show.notice("info", "The files hold this attempt's result alone, with no transcript.")
-    opened.show_json(row)
+    opened.show_json(attempt.row(0, named=True))
 
 
-def describe(attempt: dict[str, Any], *, with_task: bool = True) -> str:
+def describe(attempt: Attempt, *, with_task: bool = True) -> str:
     """An attempt in one line, which no other attempt of its benchmark shares."""
     parts = [
-        attempt["model"],
-        with_task and f"task {attempt['task_id']}",
+        attempt.model,
+        with_task and f"task {attempt.task_id}",
         _trial(attempt),
-        attempt[VERDICT],
-        attempt["run"],
+        attempt.verdict,
+        attempt.run,
     ]
     return " · ".join(text.label(part) for part in parts if part)
 
 
-def _trial(attempt: dict[str, Any]) -> str | None:
-    return f"trial {attempt['trial']}" if (attempt["trial"] or 1) > 1 else None
+def _trial(attempt: Attempt) -> str | None:
+    return f"trial {attempt.trial}" if (attempt.trial or 1) > 1 else None
 
 
-def _model(attempt: dict[str, Any]) -> str:
-    variant = attempt["model_variant"]
-    return text.label(attempt["model"]) + (f"@{text.label(variant)}" if variant else "")
+def _model(attempt: Attempt) -> str:
+    variant = attempt.model_variant
+    return text.label(attempt.model) + (f"@{text.label(variant)}" if variant else "")
 
 
 @st.cache_resource(max_entries=3, show_spinner=False)
@@ -93,10 +105,8 @@ def _show_pair(whole: View, evals: Evals[Any], ids: pl.Series, index: int) -> No
     beside = address.one(opened.BESIDE)
     if beside != _ALONE and beside not in others:
         beside = next(iter(others), _ALONE)
-    labels = {
-        row_id: describe(outcomes.row(place, named=True), with_task=False)
-        for row_id, place in others.items()
-    }
+    attempts = zip(others, rows_as(Attempt, outcomes[list(others.values())]), strict=True)
+    labels = {row_id: describe(attempt, with_task=False) for row_id, attempt in attempts}
     if others:
         st.selectbox(
             "Beside",

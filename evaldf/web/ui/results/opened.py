@@ -9,7 +9,8 @@ import polars as pl
 import streamlit as st
 
 from evaldf.errors import EvaldfError
-from evaldf.reporting.display import Row
+from evaldf.frames.rows import rows_as
+from evaldf.reporting.passages import PassageRow
 from evaldf.web.ui import address, show
 from evaldf.web.ui.show import safe
 
@@ -71,7 +72,7 @@ def _steps(listed: pl.Series, place: int | None) -> None:
 
 def show_passages(passages: pl.DataFrame, key: str) -> None:
     """One attempt's or one verdict's rows of `reporting.passages`."""
-    for group, own in groupby(passages.to_dicts(), lambda row: _GROUPS.get(row["kind"])):
+    for group, own in groupby(rows_as(PassageRow, passages), lambda row: _GROUPS.get(row.kind)):
         rows = list(own)
         if group:
             show.heading(group)
@@ -93,25 +94,24 @@ def show_json(row: dict[str, Any]) -> None:
         show.preformatted(json.dumps(row, indent=2, ensure_ascii=False, default=str))
 
 
-def _marks(rows: Sequence[Row]) -> str:
+def _marks(rows: Sequence[PassageRow]) -> str:
     marks = (
-        f"<dt>{safe(row['heading'])}</dt>"
-        f"<dd>{safe(row['text'])} <small>· {safe(row['detail'])}</small></dd>"
+        f"<dt>{safe(row.heading)}</dt><dd>{safe(row.text)} <small>· {safe(row.detail)}</small></dd>"
         for row in rows
     )
     return f'<dl class="ev-facts">{"".join(marks)}</dl>'
 
 
-def _html(rows: Sequence[Row]) -> Iterator[str]:
+def _html(rows: Sequence[PassageRow]) -> Iterator[str]:
     for row in rows:
-        kind, heading, content = row["kind"], safe(row["heading"]), safe(row["text"])
+        kind, heading, content = row.kind, safe(row.heading), safe(row.text)
         if kind == "note":
             yield f'<div class="ev-note">{heading}: {content}</div>'
         elif kind == "side":
             yield f'<h4 class="ev-heading">{heading}</h4><div class="ev-caveat">{content}</div>'
         elif kind.endswith("call"):
             failed = ' <span class="ev-failed">failed</span>' * (kind != "call")
-            result = "No result was recorded." if row["detail"] is None else safe(row["detail"])
+            result = "No result was recorded." if row.detail is None else safe(row.detail)
             yield (
                 f'<details class="ev-call"><summary>{heading}{failed}</summary>'
                 f'<pre class="ev-pre">{content}</pre><pre class="ev-pre">{result}</pre></details>'

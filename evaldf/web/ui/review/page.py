@@ -12,11 +12,12 @@ import streamlit as st
 from evaldf import cognibench
 from evaldf.cognibench.grading import NO_ANSWER
 from evaldf.formats.cognibench.records import COMPLETED, Record
+from evaldf.frames.rows import rows_as
 from evaldf.reporting import display, text
 from evaldf.reporting.parts.attempts import split_attempts
 from evaldf.web.ui import show
 from evaldf.web.ui.folders import Loaded, choose_and_read
-from evaldf.web.ui.results.attempts import describe
+from evaldf.web.ui.results.attempts import Attempt, describe
 from evaldf.web.ui.results.view import View
 from evaldf.web.ui.review.form import REVIEWER, show_form
 from evaldf.web.ui.workspace import Workspace
@@ -112,8 +113,9 @@ def _choose(outcomes: pl.DataFrame, place: _Place) -> tuple[_Answer, _Answer | N
     if place.answer:  # It stays open even if somebody else's review takes it out of the queue.
         file, evaluation_id = place.answer
         offered |= (pl.col("path") == file) & (pl.col("evaluation_id") == evaluation_id)
-    rows = outcomes.filter(offered).drop_nulls("evaluation_id").to_dicts()
-    labels = {(row["path"], row["evaluation_id"]): describe(row) for row in rows}
+    rows = outcomes.filter(offered).drop_nulls("evaluation_id")
+    described = map(describe, rows_as(Attempt, rows))
+    labels = dict(zip(rows["path", "evaluation_id"].rows(), described, strict=True))
     if not (answers := list(labels)):
         show.notice("info", f"There is nothing under “{place.queue}” in these folders.")
         return None
