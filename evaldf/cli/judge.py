@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from evaldf.frames import Evals
+    from evaldf.judging.marking import Estimate
 
 _RUBRIC = "A YAML file, or correctness, failure_cause, refusal or shortcuts."
 
@@ -56,7 +57,7 @@ def command(
 ) -> None:
     """Have a model mark each attempt on a rubric. The same command resumes."""
     from evaldf.judging.api import judge, judge_pairs
-    from evaldf.judging.marking import UnfinishedWarning
+    from evaldf.judging.marking import Estimate, UnfinishedWarning
     from evaldf.llm.params import from_flags
 
     if (rubric is None) == (pairs is None):
@@ -86,8 +87,8 @@ def command(
         else:
             rows = judge_pairs(evals, str(pairs), against=against, **shared)
     if dry_run:
-        estimate = rows.row(0, named=True)
-        print(json.dumps(estimate, indent=2) if as_json else _estimate_in_words(estimate))
+        estimate = Estimate(*rows.row(0))
+        print(json.dumps(estimate._asdict(), indent=2) if as_json else _estimate_in_words(estimate))
         return
     failed = (
         rows["score_a"].is_null() if pairs else rows["value"].is_null() & rows["label"].is_null()
@@ -129,8 +130,8 @@ def _read(inputs: reading.Inputs) -> tuple["Evals[Any]", reading.Inputs]:
             raise error from None
 
 
-def _estimate_in_words(estimate: dict[str, Any]) -> str:
-    calls, answered, read, written, cost = estimate.values()
+def _estimate_in_words(estimate: "Estimate") -> str:
+    calls, answered, read, written, cost = estimate
     price = (
         "The cost is unknown: set JUDGE_INPUT_PRICE and JUDGE_OUTPUT_PRICE."
         if cost is None

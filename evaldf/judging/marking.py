@@ -36,10 +36,16 @@ _TOKENS_A_MARK: Final = 150
 _MOST_POLLS: Final = 3000
 """A little over the day that a batch may take."""
 _FEWEST_CHARS: Final = 100
-_ESTIMATE: Final[dict[str, Any]] = {
-    **dict.fromkeys(("calls", "already_answered", "input_tokens", "output_tokens"), pl.Int64),
-    "cost": pl.Float64,
-}
+
+
+class Estimate(NamedTuple):
+    """The one row of a dry run."""
+
+    calls: int
+    already_answered: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
 
 
 class UnfinishedWarning(EvaldfWarning):
@@ -136,7 +142,8 @@ class Marking:
         if server.input_price is not None and server.output_price is not None:
             cost = (read * server.input_price + written * server.output_price) / 1e6
             cost *= BATCH_DISCOUNT if self.settings.batch else 1
-        return pl.DataFrame([(calls, answered, read, written, cost)], _ESTIMATE, orient="row")
+        schema = {**dict.fromkeys(Estimate._fields, pl.Int64), "cost": pl.Float64}
+        return pl.DataFrame([Estimate(calls, answered, read, written, cost)], schema, orient="row")
 
     def run(self, as_set: Callable[[Readings], MarkSet]) -> MarkSet:
         """Ask, and save what there is however the run ends."""
