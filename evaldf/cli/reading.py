@@ -12,6 +12,7 @@ from evaldf.errors import InputError
 
 if TYPE_CHECKING:
     from evaldf.frames import Evals
+    from evaldf.readers.base import Options
 
 Columns = Annotated[
     list[str] | None,
@@ -34,6 +35,14 @@ class ReadOptions(TypedDict):
     score_scale: float | None
     encoding: str | None
     strict: bool
+
+
+class ReadAsOptions(TypedDict):
+    """The keyword arguments of `read_as` and `survey`."""
+
+    options: "Options"
+    strict: bool
+    aliases: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -97,7 +106,7 @@ class Inputs:
             strict=self.strict,
         )
 
-    def reading(self) -> dict[str, Any]:
+    def reading(self) -> ReadAsOptions:
         """The flags as `read_as` and `survey` take them."""
         from evaldf.readers.read import make_options
 

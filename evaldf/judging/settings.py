@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypedDict, TypeVar
 
 import pydantic
 from pydantic import Field
@@ -16,6 +16,13 @@ from evaldf.llm import Endpoint
 from evaldf.llm.params import checked
 
 Name = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class ServerSettings(TypedDict):
+    """The fields of `CallSettings` that say which server is called, and with what key."""
+
+    url: str
+    api_key: str | None
 
 
 class CallSettings(pydantic.BaseModel):
@@ -74,7 +81,7 @@ class CallSettings(pydantic.BaseModel):
         """The server to call, with whatever these settings leave to the environment."""
         return Endpoint.from_env("JUDGE", url=self.url, api_key=self.api_key)
 
-    def server_settings(self) -> dict[str, Any]:
+    def server_settings(self) -> ServerSettings:
         """The keywords of `run` that resume a run at this config's server, with this key."""
         return {"url": self.url or "", "api_key": self.api_key}
 

@@ -4,8 +4,8 @@ The session keeps a copy, since a link to another page drops the query. Streamli
 widgets to the query does not last across pages, nor hold an open row.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Final
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Final, TypedDict
 
 import streamlit as st
 
@@ -18,6 +18,13 @@ WHERE: Final = "where."
 _PLACE, _PUBLISHED, _CHANGED = "place", "published_place", "place_changed"
 
 Value = str | Iterable[str] | None
+
+
+class Binding(TypedDict):
+    """The keyword arguments that tie a widget to the address."""
+
+    key: str
+    on_change: Callable[[], None]
 
 
 def follow() -> None:
@@ -69,7 +76,7 @@ def keep_only(*kept: str) -> None:
     st.session_state[_PLACE] = {name: v for name, v in _place().items() if name in kept}
 
 
-def widget(name: str, value: Value, *, scope: object = "", resets: bool = False) -> dict[str, Any]:
+def widget(name: str, value: Value, *, scope: object = "", resets: bool = False) -> Binding:
     """The arguments by which a widget shows `value`, and puts what is chosen under `name`.
 
     Args:

@@ -1,7 +1,6 @@
 """The inputs of a new run: its server, and each stage's model and template."""
 
 from contextlib import suppress
-from typing import Any
 
 import streamlit as st
 import yaml
@@ -52,7 +51,7 @@ def choose_server() -> Server:
     return Server(provider, address, key)
 
 
-def choose_stage(stage: Stage, workspace: Workspace) -> dict[str, Any]:
+def choose_stage(stage: Stage, workspace: Workspace) -> dict[str, str]:
     """A stage's model and template, as fields of `Config`."""
     model_field, template_field = _MODEL_FIELDS[stage], f"{stage}_template"
     title = stage.capitalize()

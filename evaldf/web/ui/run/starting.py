@@ -24,7 +24,7 @@ class Choices:
 
     workspace: Workspace
     server: Server
-    stages: dict[str, Any]
+    stages: dict[str, str]
     """The models and templates, as fields of `Config`."""
     limits: dict[str, int]
 
@@ -35,7 +35,7 @@ class Choices:
     def resuming(self) -> dict[str, Any]:
         """The keywords that resume a run at the form's server, with its key and limits."""
         server = self.workspace.config.replace(**self.server.settings())
-        return server.server_settings() | self.limits
+        return {**server.server_settings(), **self.limits}
 
 
 def offer_start(choices: Choices, ingested: Ingested | None) -> None:
