@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Final
+from typing import Final, TypedDict
 
 import msgspec
 
@@ -45,6 +45,23 @@ class Labelling(msgspec.Struct, frozen=True, kw_only=True):
     time: datetime
 
 
+class Label(TypedDict):
+    """A row of `scores`, with the `question` that it answers."""
+
+    benchmark: str
+    run: str
+    model: str | None
+    task_id: str | None
+    trial: int
+    judge: str
+    rater: str
+    criterion: str
+    question: str
+    value: float | None
+    label: str | None
+    rationale: str | None
+
+
 def labelling_from(record: object) -> Labelling:
     """Check a decoded line. `InputError` names the cause alone."""
     if not isinstance(record, dict) or record.get("format") != FORMAT:
@@ -56,15 +73,26 @@ def labelling_from(record: object) -> Labelling:
         raise InputError(f"is not a whole label ({error})") from error
 
 
-def standing(labellings: Iterable[Labelling]) -> list[dict[str, Any]]:
-    """Rows of `scores`, with their `question`. A rater's later answer replaces their earlier."""
-    rows: dict[tuple[object, ...], dict[str, Any]] = {}
+def standing(labellings: Iterable[Labelling]) -> list[Label]:
+    """The labels that stand: a rater's later answer replaces their earlier."""
+    rows: dict[tuple[object, ...], Label] = {}
     for each in labellings:
-        key = {n: getattr(each, n) for n in ("benchmark", "run", "model", "task_id", "trial")}
+        key = each.benchmark, each.run, each.model, each.task_id, each.trial, each.rater
         for criterion, answer in each.answers.items():
-            who = {"judge": HUMAN, "rater": each.rater, "criterion": criterion}
-            said = {**msgspec.structs.asdict(answer), "rationale": each.comment}
-            rows[*key.values(), each.rater, criterion] = key | who | said
+            rows[*key, criterion] = Label(
+                benchmark=each.benchmark,
+                run=each.run,
+                model=each.model,
+                task_id=each.task_id,
+                trial=each.trial,
+                judge=HUMAN,
+                rater=each.rater,
+                criterion=criterion,
+                question=answer.question,
+                value=answer.value,
+                label=answer.label,
+                rationale=each.comment,
+            )
     return list(rows.values())
 
 

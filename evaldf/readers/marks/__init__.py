@@ -3,8 +3,7 @@
 They wait in `Tables.marks` until `attaching` has the attempts of every source.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 import polars as pl
@@ -30,7 +29,7 @@ def _detect(file: File) -> bool:
 def _read(files: Sequence[File], _options: Options) -> Tables:
     (file,), tables = files, Tables()
     if file.first_record.get("format") == labels.FORMAT or labels.FORMAT.encode() in file.head[:60]:
-        rows = labels.standing(labellings_in(file))
+        rows: list[Mapping[str, object]] = [*labels.standing(labellings_in(file))]
     else:
         rows, verdicts = [], []
         for each in marks.decode(file.utf8):
@@ -62,14 +61,14 @@ def labellings_in(file: File) -> list[labels.Labelling]:
     return found
 
 
-def as_frame(rows: Iterable[dict[str, Any]]) -> pl.DataFrame:
+def as_frame(rows: Iterable[Mapping[str, object]]) -> pl.DataFrame:
     """Rows of `scores`, with the `question` that each one answers."""
-    rows = [dict(row) for row in rows]
-    questions = pl.Series([row.pop("question") for row in rows], dtype=pl.String)
-    return build.from_rows("scores", rows).with_columns(question=questions)
+    copies = [dict(row) for row in rows]
+    questions = pl.Series([row.pop("question") for row in copies], dtype=pl.String)
+    return build.from_rows("scores", copies).with_columns(question=questions)
 
 
-def _row(record: msgspec.Struct, **more: object) -> dict[str, Any]:
+def _row(record: msgspec.Struct, **more: object) -> dict[str, object]:
     return {**msgspec.structs.asdict(record), **more}
 
 

@@ -11,13 +11,10 @@ from evaldf.errors import InputError
 from evaldf.formats.numbers import parse_number
 from evaldf.readers import flat_columns
 from evaldf.readers.file import File
-from evaldf.readers.harness import sequence
+from evaldf.readers.harness import Record, sequence
 from evaldf.readers.table import names
 from evaldf.readers.table.cells import Cells, Note, NotResultsError, quoted
 from evaldf.readers.table.cleaning import has_surplus
-
-Record = dict[str, Any]
-"""An object of the user's JSON."""
 
 _INHERITED = frozenset({"model", "benchmark", "run", "judge"})
 _MEASURES = frozenset({"success", "score", "winner", "score_a"})
