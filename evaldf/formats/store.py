@@ -11,8 +11,8 @@ MANIFEST_NAME: Final = "evaldf-store.json"
 FORMAT: Final = "evaldf-store"
 VERSION: Final = 1
 
-RunKey = tuple[str, str, str | None]
-"""Benchmark, run and model. Pairwise verdicts belong to no one model."""
+RunKey = tuple[str | None, str | None, str | None]
+"""Benchmark, run and model. Verdicts belong to no one model, and an export may lack any name."""
 
 
 class Scoring(NamedTuple):
@@ -44,7 +44,7 @@ class Fingerprint(msgspec.Struct, omit_defaults=True):
     is_complete: bool = False
     is_figures_only: bool = False
     """Whether it is no run at all, as in a lone file of `reported`."""
-    members: list[str] = []
+    members: list[str | None] = []
     """For the figures of a group, its benchmarks."""
     gists: list[str] = []
     """The marks of its graded attempts, or without those the main figure of each model."""

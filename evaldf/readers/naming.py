@@ -14,6 +14,7 @@ REPLACED: Final = ""
 """In place of a new name: drop the run with its tasks and warnings, which describe nothing else."""
 
 _KEY = ("benchmark", "run", "model")
+_Pair = tuple[str | None, str | None]
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Renames:
     benchmark: str | None = None
     qualify_tasks: bool = False
     """Whether task ids take their old benchmark's name, since several were merged."""
-    main_figures: dict[tuple[str, str | None], str | None] = field(default_factory=dict)
+    main_figures: dict[_Pair, str | None] = field(default_factory=dict)
     """By run and model whose figures are merged: the benchmark that covers all, if one does."""
     model: str | None = None
     pairwise: list[RunKey] = field(default_factory=list)
@@ -89,7 +90,7 @@ class Renames:
 
     def _tasks(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Tasks belong to a run's models together, and so are kept under each name it has left."""
-        names: dict[tuple[str, str], dict[str, None]] = {key[:2]: {} for key in self.runs}
+        names: dict[_Pair, dict[str | None, None]] = {key[:2]: {} for key in self.runs}
         for key in self.held:
             if key[:2] in names and (new := self.runs.get(key)) != REPLACED:
                 names[key[:2]][new or key[1]] = None
@@ -99,16 +100,16 @@ class Renames:
                 frame = frame.filter(~rows)
             elif list(left) != [run]:
                 first, *others = left
-                more = [frame.filter(rows).with_columns(run=pl.lit(other)) for other in others]
+                more = [_renamed(frame.filter(rows), rows, other) for other in others]
                 frame = pl.concat([_renamed(frame, rows, first), *more])
         return frame
 
 
-def _renamed(frame: pl.DataFrame, rows: pl.Expr, run: str) -> pl.DataFrame:
+def _renamed(frame: pl.DataFrame, rows: pl.Expr, run: str | None) -> pl.DataFrame:
     return frame.with_columns(run=pl.when(rows).then(pl.lit(run)).otherwise("run"))
 
 
-def _in_run(benchmark: str, run: str) -> pl.Expr:
+def _in_run(benchmark: str | None, run: str | None) -> pl.Expr:
     return pl.col("benchmark").eq_missing(benchmark) & pl.col("run").eq_missing(run)
 
 
@@ -166,10 +167,10 @@ def overrides(tables: Tables, path: str, options: Options) -> Renames:
     return renames
 
 
-def _main_figures(tables: Tables, runs: set[RunKey]) -> dict[tuple[str, str | None], str | None]:
+def _main_figures(tables: Tables, runs: set[RunKey]) -> dict[_Pair, str | None]:
     """A part's figure is not that of the merged whole; only a group of all the parts has that."""
     groups = {row[:3]: row[3] or [] for row in tables.frame("runs").select(*_KEY, "groups").rows()}
-    stated: dict[tuple[str, str | None], set[str]] = {}
+    stated: dict[_Pair, set[str | None]] = {}
     for benchmark, run, model in _keys_in(tables, "reported", Renames()):
         stated.setdefault((run, model), set()).add(benchmark)
     main = {}

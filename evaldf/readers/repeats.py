@@ -28,6 +28,7 @@ _COMPARED = {
 }
 _FIGURE = ["model", "metric", "value"]
 _SUFFIX = re.compile(r"~\d+$")
+_Names = dict[tuple[int, RunKey], str | None]
 
 
 def fingerprint(
@@ -126,7 +127,7 @@ def find_repeats(
         for found in holders.values()
         if len({source for source, _ in found}) > 1
     ]
-    names: dict[tuple[int, RunKey], str] = {}
+    names: _Names = {}
     # Groups come last: one whose parts differ is no copy, whatever figure it states.
     for runs in sorted(shared, key=lambda runs: any(each.run.members for each in runs)):
         repeats += _compare([_with_parts(each, names) for each in runs], names)
@@ -152,13 +153,13 @@ def _excerpts_of_verdicts(
                     yield _dropped(part, kept, part.key[1])
 
 
-def _with_parts(held: _Held, names: dict[tuple[int, RunKey], str]) -> _Held:
+def _with_parts(held: _Held, names: _Names) -> _Held:
     parts = {names.get((held.source, (member, *held.key[1:]))) for member in held.run.members}
     suffixed = sorted(name for name in parts if name and name != held.key[1])
     return held._replace(run=replace(held.run, rows=str(suffixed))) if suffixed else held
 
 
-def _compare(runs: list[_Held], names: dict[tuple[int, RunKey], str]) -> Iterator[Repeat]:
+def _compare(runs: list[_Held], names: _Names) -> Iterator[Repeat]:
     """Compare the runs of one name, and note in `names` what each is called in the end."""
     if sum(bool(each.run.figures) for each in runs) == 1:  # Then they add to the others' rows.
         runs = [each for each in runs if not (each.run.is_figures_only and each.run.figures)]
@@ -181,7 +182,7 @@ def _compare(runs: list[_Held], names: dict[tuple[int, RunKey], str]) -> Iterato
     for first, *dropped in kept:
         name = first.key[1]
         if others := [v[0] for v in kept if v[0].key == first.key and v[0] is not first]:
-            name = next(new for n in numbers(1) if (new := f"{first.key[1]}~{n}") not in taken)
+            name = next(new for n in numbers(1) if (new := f"{name or ''}~{n}") not in taken)
             taken.add(name)
             message = f"differs from the one in {{}}, and is kept as {name!r}"
             yield Repeat(first.source, others[0].source, first.key, name, message, "warning")
@@ -251,7 +252,7 @@ def _replaces(later: _Held, earlier: _Held) -> bool:
     return later.source != earlier.source and _lateness(later) != _lateness(earlier)
 
 
-def _dropped(held: _Held, kept: _Held, name: str) -> Repeat:
+def _dropped(held: _Held, kept: _Held, name: str | None) -> Repeat:
     a, b = kept.run, held.run
     new_name: str | None = REPLACED
     severity: Severity = "info"

@@ -254,3 +254,20 @@ def test_an_export_of_suffixed_runs_counts_once_beside_their_files(logs):
 
     assert evals.comparisons["run"].to_list() == ["r~1", "r~2"]
     assert evals.reported.height == 4
+
+
+@pytest.mark.parametrize("column", ["benchmark", "run", "model"])
+@pytest.mark.parametrize(("values", "n_runs"), [((1,), 1), ((1, 1), 1), ((1, 0), 2)])
+def test_an_export_that_lacks_a_name_makes_a_store_that_opens(logs, column, values, n_runs):
+    for number, value in enumerate(values):
+        evals = ev.read(write_group(logs.parent / "group.json", (value, value)))
+        folder = logs / str(number)
+        ev.export_frames(evals, folder, format="json")
+        for path in (folder / "runs.json", folder / "reported.json"):
+            rows = json.loads(path.read_text())
+            rows = [row if row["benchmark"] == "top" else {**row, column: None} for row in rows]
+            path.write_text(json.dumps(rows))
+        evals = read_and_store(logs)
+
+    assert evals.runs.height == 2 * n_runs
+    assert ev.write_store(logs, logs.parent / "store").read == 0
