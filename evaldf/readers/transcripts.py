@@ -1,12 +1,13 @@
 """The bulky frames of an attempt, which are filled on first use."""
 
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from evaldf.formats.credentials import without_credentials
 from evaldf.readers.base import Tables
-from evaldf.readers.harness import Record, message_rows, message_text
+from evaldf.readers.harness import Record, convert_each, message_rows, message_text
 from evaldf.readers.tool_calls import ToolCall, tool_call_rows
 
 _ROWS_A_BATCH = 1000
@@ -36,11 +37,16 @@ def defer_transcripts(tables: Tables, load: _Load, *, has_tools: bool = False) -
 
 def defer_frames(tables: Tables, load: _Load, frames: Sequence[str]) -> None:
     """Fill only these of the bulky frames from `load`."""
-    tables.defer(frames, partial(_batches, load, frames))
+    # Its path is not known yet, and a cycle would keep its frames in memory.
+    tables.defer(frames, partial(_batches, load, frames, weakref.proxy(tables)))
 
 
-def _batches(load: _Load, frames: Sequence[str]) -> Iterator[Tables]:
+def _batches(load: _Load, frames: Sequence[str], of: Tables) -> Iterator[Tables]:
     rows: dict[str, list[Record]] = {name: [] for name in frames}
+    notes, path = Tables(), next(iter(of.source.paths), "<frame>")
+
+    def convert(each: Transcript | Tables) -> Tables | dict[str, list[Record]]:
+        return each if isinstance(each, Tables) else {name: _rows(name, each) for name in frames}
 
     def batch() -> Tables:
         tables = Tables()
@@ -49,15 +55,16 @@ def _batches(load: _Load, frames: Sequence[str]) -> Iterator[Tables]:
             rows[name] = []
         return tables
 
-    for each in load():
+    given = ((None, each) for each in load())
+    for each in convert_each(given, convert, notes, path, "transcript"):
         if isinstance(each, Tables):
             yield each
             continue
         for name in frames:
-            rows[name] += _rows(name, each)
+            rows[name] += each[name]
         if sum(map(len, rows.values())) >= _ROWS_A_BATCH:
             yield batch()
-    yield batch()
+    yield from (batch(), notes)
 
 
 def _rows(frame: str, of: Transcript) -> list[Record]:

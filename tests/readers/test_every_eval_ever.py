@@ -220,3 +220,18 @@ def test_the_command_prints_the_files_and_the_losses(cli):
     assert done.returncode == 0
     assert len(done.stdout.splitlines()) == 4
     assert "1 attempt without a grade" in " ".join(done.stderr.split())
+
+
+ODD_CHAT = [{"role": "user", "content": "?", "tool_calls": ["no object"]}]
+
+
+@pytest.mark.parametrize("odd", [{"messages": ODD_CHAT}, {"input": {"formatted": ODD_CHAT}}])
+def test_a_transcript_of_the_wrong_shape_costs_only_itself(tmp_path, odd):
+    row = {"evaluation_id": "e", "model_id": "heron", "evaluation_name": "synthetic"}
+    row |= {"interaction_type": "agentic", "evaluation": {"score": 1}, "input": {"raw": "?"}}
+    rows = [{**row, "sample_id": 1}, {**row, "sample_id": 2, **odd}, {**row, "sample_id": 3}]
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    evals = ev.read(path)
+
+    with pytest.warns(EvaldfWarning, match=r"rows\.jsonl: .*transcript 2 has an unexpected shape"):
+        assert evals.messages["task_id"].to_list() == ["1", "3"]

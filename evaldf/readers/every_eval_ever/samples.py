@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from evaldf.formats import every_eval_ever as names
@@ -87,31 +88,36 @@ def outcome_of(attempt: Attempt, result: str | None, is_verdict: bool) -> Record
     }
 
 
-def transcripts(path: str, key: Record) -> Iterator[Transcript]:
-    """Open the samples again. Version 0.2.0 has `interactions`, and text in place of lists."""
+def transcripts(path: str, key: Record) -> Iterator[Transcript | Tables]:
+    """Open the samples again."""
+    notes = Tables()
     for benchmark, attempts in attempts_in(File(path), Tables()).items():
-        for task_id, trial, rows in attempts:
-            row = next(iter(rows.values()))
-            asked = mapping(row.get("input"))
-            prompt = asked.get("formatted") or asked.get("raw") or None
-            said = mappings(row.get("messages") or row.get("interactions"))
-            # In our own export, a message's text already shows its calls.
-            is_ours = names.OUTCOME in mapping(row.get("metadata"))
-            messages = [
-                {
-                    "role": each.get("role"),
-                    "content": each.get("content") if is_ours else _text(each),
-                }
-                for each in said
-            ]
-            replies = as_list(mapping(row.get("output")).get("raw"))
-            yield Transcript(
-                {**key, "benchmark": benchmark, "task_id": task_id, "trial": trial},
-                messages or exchange(prompt, replies),
-                one_or_all(as_list(asked.get("reference"))),
-                prompt=asked.get("raw") or None,
-                tool_calls=[e.tool_call(failed_by_exit_code(e.result)) for e in exchanges(said)],
-            )
+        convert = partial(_transcript, {**key, "benchmark": benchmark})
+        given = ((None, each) for each in attempts)
+        yield from convert_each(given, convert, notes, path, f"{benchmark}: transcript")
+    yield notes
+
+
+def _transcript(key: Record, attempt: Attempt) -> Transcript:
+    """Version 0.2.0 has `interactions`, and text in place of lists."""
+    row = next(iter(attempt.rows.values()))
+    asked = mapping(row.get("input"))
+    prompt = asked.get("formatted") or asked.get("raw") or None
+    said = mappings(row.get("messages") or row.get("interactions"))
+    # In our own export, a message's text already shows its calls.
+    is_ours = names.OUTCOME in mapping(row.get("metadata"))
+    messages = [
+        {"role": each.get("role"), "content": each.get("content") if is_ours else _text(each)}
+        for each in said
+    ]
+    replies = as_list(mapping(row.get("output")).get("raw"))
+    return Transcript(
+        {**key, "task_id": attempt.task_id, "trial": attempt.trial},
+        messages or exchange(prompt, replies),
+        one_or_all(as_list(asked.get("reference"))),
+        prompt=asked.get("raw") or None,
+        tool_calls=[e.tool_call(failed_by_exit_code(e.result)) for e in exchanges(said)],
+    )
 
 
 def _text(message: Record) -> str:
