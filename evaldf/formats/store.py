@@ -85,6 +85,11 @@ class StoredSource(msgspec.Struct, omit_defaults=True):
     runs: list[RunKey] = []
     fingerprints: dict[int, Fingerprint] = {}
     """Of those `runs` that another source has too."""
+    format: str | None = None
+    files: list[int] | None = None
+    """Which of the group's files and context it was read from, unless from all."""
+    digests: dict[int, str] = {}
+    """Of those that had to be compared with another source's."""
     renamed: list[tuple[RunKey, str | None]] = []
     """Runs that were suffixed, or dropped as copies (null) or as replaced (empty)."""
     memo: str | None = None

@@ -1,5 +1,7 @@
 """Name the runs: the user's overrides, and the changes to runs that were met more than once."""
 
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final
@@ -15,6 +17,12 @@ REPLACED: Final = ""
 
 _KEY = ("benchmark", "run", "model")
 _Pair = tuple[str | None, str | None]
+_COPY = "(?:copy|kopie|kopia|copie|c[oó]pia|копия|副本|コピー|backup|bak)"
+_COPY_MARK = re.compile(
+    rf"(?<![^/\\])copy of "
+    rf"|(?: ?\((?:\d\d?|(?:\w+ )?{_COPY}(?: \d+)?)\)|[ ._—-]+{_COPY}(?: ?\d\d?)?)(?![^ .(/\\])",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -143,6 +151,18 @@ def run_keys(tables: Tables, renames: Renames) -> list[RunKey]:
     if "reported" in filled:
         keys |= {k for k in _keys_in(tables, "reported", renames) if (*k[:2], None) not in keys}
     return sorted(keys, key=str)
+
+
+def unmarked(path: str) -> str:
+    """A path without what browsers, file managers and people add to the name of a copy."""
+    return _COPY_MARK.sub("", path)
+
+
+def is_named_as_copy(path: str, original: str) -> bool:
+    """Whether a path is the other with such marks. `run (2).csv` is no copy of `run (1).csv`."""
+    own, other = (os.path.abspath(each).split(os.sep) for each in (path, original))
+    names = zip(own, other, strict=True)
+    return own != other and len(own) == len(other) and all(b in (a, unmarked(a)) for a, b in names)
 
 
 def overrides(tables: Tables, path: str, options: Options) -> Renames:

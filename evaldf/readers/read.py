@@ -20,7 +20,7 @@ from evaldf.readers.decoding.limits import TOO_LARGE
 from evaldf.readers.marks import attaching
 from evaldf.readers.progress import with_progress
 from evaldf.readers.registry import format_names
-from evaldf.readers.repeats import find_repeats, fingerprint
+from evaldf.readers.repeats import Origin, find_repeats, fingerprint
 from evaldf.readers.sources import load_deferred, plan, read_source
 from evaldf.readers.walk import PathLike, as_paths, walk
 
@@ -230,6 +230,10 @@ class _Part:
                     problems.append(batch.frame("problems"))
         return problems
 
+    def origin(self) -> Origin:
+        source = self.tables.source
+        return Origin(self.renames.held, (*source.paths, *source.context), source.format)
+
     def fingerprint(self, key: RunKey) -> Fingerprint:
         self.load("scores")
         return fingerprint(lambda name: self.rows(name).lazy(), key, self.renames.held, self.path)
@@ -240,9 +244,9 @@ def _count_copies_once(parts: list[_Part]) -> None:
         return
     for part in parts:
         part.renames.held = naming.run_keys(part.tables, part.renames)
-    held, notes = [part.renames.held for part in parts], Tables()
-    for repeat in find_repeats(held, lambda index, key: parts[index].fingerprint(key)):
-        parts[repeat.source].renames.runs[repeat.key] = repeat.new_name
+    origins, notes = [part.origin() for part in parts], Tables()
+    for repeat in find_repeats(origins, lambda index, key: parts[index].fingerprint(key)):
+        parts[repeat.source].renames.runs |= repeat.renamed
         repeat.report(notes, parts[repeat.source].path, parts[repeat.other_source].path)
     parts.append(_Part("", notes, naming.Renames()))
 

@@ -72,7 +72,7 @@ def _encoding_for(reader: Reader, options: Options) -> AbstractContextManager[No
 def _read_with(reader: Reader, files: Sequence[File], options: Options) -> Tables:
     with _encoding_for(reader, options):
         tables = reader.read(files, options)
-    tables.source = Source((), reader.name)
+    tables.source = Source((), reader.name, options.context)
     tables.is_stored |= reader.name in _OWN_FORMATS
     limit_source(tables, files[0].path)
     return tables

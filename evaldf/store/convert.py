@@ -69,11 +69,17 @@ def convert(job: Job) -> list[StoredSource]:
         changes = read_changes(source, options, job.earlier, job.parts) if is_experiment else None
     if changes:
         results, memo, kept = [changes.tables], changes.memo, changes.kept_parts
+        changes.tables.source = source
         metadata_limit.limit_source(changes.tables, source.paths[0])
     else:
         results = read_source(source, options, named=job.named)
     folded = chain(job.folded, repeat({}))
     records = [_stage(tables, job, prefix, next(folded)) for tables in results]
+    numbers = {path: number for number, path in enumerate((*source.paths, *source.context))}
+    for record, tables in zip(records, results, strict=True):
+        own, record.format = tables.source, tables.source.format
+        if own.paths != source.paths:
+            record.files = [numbers[path] for path in (*own.paths, *own.context)]
     records[0].memo = memo
     for name, parts in kept.items():
         if parts:

@@ -1,6 +1,6 @@
 """Make the parts of separately read sources one dataset: each run once, one schema a frame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -9,8 +9,9 @@ import polars as pl
 from evaldf.formats.store import Fingerprint, RunKey, StoredSource
 from evaldf.frames import SCHEMAS, build
 from evaldf.frames.schemas import REQUIRED, WITH_METADATA
+from evaldf.readers.base import Source
 from evaldf.readers.naming import Renames
-from evaldf.readers.repeats import Repeat, find_repeats, fingerprint
+from evaldf.readers.repeats import Origin, Repeat, find_repeats, fingerprint
 from evaldf.store.parts import Parts, decode_schema
 
 _decode_schema = lru_cache(maxsize=1024)(decode_schema)
@@ -30,7 +31,9 @@ class Merged:
     """By frame, the metadata columns of all sources together."""
 
 
-def compare_sources(records: list[StoredSource], parts: Parts) -> Merged:
+def compare_sources(
+    records: list[StoredSource], sources: Mapping[str, Source], parts: Parts
+) -> Merged:
     """Find the runs that several sources hold, and the columns that hold all their metadata."""
 
     def fingerprint_of(index: int, key: RunKey) -> Fingerprint:
@@ -41,14 +44,22 @@ def compare_sources(records: list[StoredSource], parts: Parts) -> Merged:
             record.fingerprints[number] = fingerprint(rows, key, record.runs, record.path)
         return record.fingerprints[number]
 
-    repeats = find_repeats((record.runs for record in records), fingerprint_of)
+    repeats = find_repeats(
+        [_origin(each, sources[each.source]) for each in records], fingerprint_of
+    )
     renames: list[_Renamed] = [[] for _ in records]
     for repeat in repeats:
-        renames[repeat.source].append((repeat.key, repeat.new_name))
+        renames[repeat.source] += repeat.renamed.items()
     for renamed in renames:
         renamed.sort(key=str)
     counted = [r for r, renamed in zip(records, renames, strict=True) if _has_rows(r, renamed)]
     return Merged(repeats, renames, _schemas(counted))
+
+
+def _origin(record: StoredSource, source: Source) -> Origin:
+    files = [*source.paths, *source.context]
+    own = files if record.files is None else [files[number] for number in record.files]
+    return Origin(record.runs, own, record.format, record.digests)
 
 
 def shared_schemas(records: Iterable[StoredSource]) -> dict[str, pl.Schema]:

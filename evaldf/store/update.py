@@ -171,7 +171,7 @@ def _merge(
         if lapsed := set_marks_apart(records, parts, spelt):
             fresh |= _convert([job for job in jobs if job.key in lapsed], executor)
             continue
-        merged = merge.compare_sources(records, parts)
+        merged = merge.compare_sources(records, {job.key: job.source for job in jobs}, parts)
         renames = merged.renames
         # Renaming, dropping and widening cannot be undone on the parts themselves.
         spoilt = {

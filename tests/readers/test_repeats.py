@@ -13,6 +13,7 @@ import evaldf as ev
 from evaldf.frames import SCHEMAS
 from evaldf.readers import Reader, Tables, registry
 from tests.readers.test_inspect import header, members, sample, write_zip
+from tests.support import agents
 
 
 def write_log(path, grades, *, minute=0, status="success", metadata=None, **spec):
@@ -271,3 +272,124 @@ def test_an_export_that_lacks_a_name_makes_a_store_that_opens(logs, column, valu
 
     assert evals.runs.height == 2 * n_runs
     assert ev.write_store(logs, logs.parent / "store").read == 0
+
+
+MARKS = "task_id,success\n1,true\n2,false\n3,true\n"
+OF_HERON = "model,task_id,success\nheron,1,true\nheron,2,false\nheron,3,true\n"
+VOTES = "model_a,model_b,winner\nheron,otter,model_a\nheron,otter,model_b\nheron,otter,tie\n"
+
+
+def write_tables(folder, text, *names):
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def noted(evals, severity):
+    return evals.problems.filter(severity=severity).select("path", "message").rows()
+
+
+@pytest.mark.parametrize("text", [MARKS, OF_HERON, VOTES], ids=["stem", "column", "verdicts"])
+def test_a_table_under_a_copys_name_counts_once(logs, text):
+    marks = (" (1)", "(2)", " - Copy", " - Copy (2)", " copy 2", " (another copy)", " - Kopie")
+    copies = [f"a/results{mark}.csv" for mark in (*marks, "_backup", ".bak", "-Copy1")]
+    copies += ["a/Copy of results.csv", "a - Copy/results.csv"]
+    write_tables(logs, text, "a/results.csv", *copies)
+
+    evals = read_and_store(logs)
+
+    assert evals.outcomes.height + evals.comparisons.height == 3
+    assert evals.runs.select("benchmark", "run").rows() == [("a", "results")]
+    message = f"is a copy of {logs / 'a/results.csv'}, and counts once"
+    assert {(str(logs / name), message) for name in copies} <= set(noted(evals, "info"))
+    assert not noted(evals, "warning")
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "second"),
+    [
+        (MARKS, "heron.csv", "otter.csv"),
+        (MARKS, "heron.csv", "heron-copycat.csv"),
+        (OF_HERON, "seed1.csv", "seed2.csv"),
+        (OF_HERON, "run (1).csv", "run (2).csv"),
+        (OF_HERON, "run.csv", "run (2026).csv"),
+        (OF_HERON, "a/results.csv", "b/results.csv"),
+    ],
+)
+def test_the_same_bytes_are_no_proof_of_a_copy(logs, text, first, second):
+    write_tables(logs, text, first, second)
+
+    evals = read_and_store(logs)
+
+    assert evals.outcomes.height == 6
+    ((path, message),) = noted(evals, "warning")
+    (other,) = {str(logs / first), str(logs / second)} - {path}
+    assert f"same bytes as {other}" in message
+
+
+def test_a_store_follows_a_copy_that_changes_or_loses_its_original(logs):
+    write_tables(logs, OF_HERON, "results (1).csv")
+    assert read_and_store(logs).outcomes.height == 3
+    write_tables(logs, OF_HERON, "results.csv")
+    assert read_and_store(logs).runs["run"].to_list() == ["results"]
+    write_tables(logs, OF_HERON.replace("3", "4"), "results.csv")
+    os.utime(logs / "results.csv", (0, 0))
+    assert (read_and_store(logs).outcomes.height, ev.read(logs).problems.height) == (6, 0)
+    write_tables(logs, OF_HERON, "results.csv")
+    assert read_and_store(logs).outcomes.height == 3
+    (logs / "results.csv").unlink()
+    assert read_and_store(logs).runs["run"].to_list() == ["results (1)"]
+
+
+def test_a_copy_is_found_among_the_files_that_a_group_hands_back(logs, root):
+    experiment = shutil.copytree(next(root.glob("logs/mindcraft/*otter*")), logs / "experiment")
+    before = ev.read(logs).outcomes.height
+    rows = json.dumps([{"model": "heron", "task_id": 1, "success": True}])
+    write_tables(experiment / "build_well", rows, "mine_0.json", "mine_0 (1).json")
+
+    assert read_and_store(logs).outcomes.height == before + 1
+
+
+def test_a_harbor_job_counts_once_under_any_name_and_from_any_stage(logs):
+    trials = [agents.trial(task, n % 2, n=n, steps=[agents.step()]) for n, task in enumerate("abc")]
+    agents.job(logs / "job", trials, [{"mean": 1 / 3}])
+    shutil.copytree(logs / "job", logs / "kept")
+    agents.job(logs / "half done", trials[:2], planned=3)
+    (logs / "totals").mkdir()
+    shutil.copy(logs / "job/result.json", logs / "totals/mine.json")
+
+    evals = read_and_store(logs)
+
+    assert evals.outcomes["run"].to_list() == ["job"] * 3
+    assert set(evals.messages["run"]) == set(evals.reported["run"]) == {"job"}
+    assert not noted(evals, "warning")
+
+
+@pytest.mark.parametrize(("n", "n_warnings"), [(0, 1), (7, 0)])
+def test_harbor_jobs_with_trials_of_their_own_both_count(logs, n, n_warnings):
+    agents.job(logs / "first", [agents.trial("a", 1, n=0), agents.trial("b", 0, n=1)])
+    agents.job(logs / "second", [agents.trial("a", 1, n=n), agents.trial("b", 0, n=2)])
+
+    evals = read_and_store(logs)
+
+    assert (evals.outcomes.height, len(noted(evals, "warning"))) == (4, n_warnings)
+
+
+def test_a_copy_of_a_swe_bench_report_leaves_its_original_the_trajectories(logs):
+    task = "django__django-1"
+    agents.write(logs / f"{task}.traj.json", agents.mini_trajectory(task))
+    for name in ("lab__heron.one.json", "lab__heron.one (1).json"):
+        agents.write(logs / name, agents.run_report(1, resolved=[task]))
+
+    evals = read_and_store(logs)
+
+    assert evals.outcomes["run", "success", "answer"].rows() == [("one", True, "diff")]
+
+
+def test_a_copy_of_a_leaderboard_entrys_results_is_no_other_model(logs):
+    task = "django__django-1"
+    agents.write(logs / f"entry/logs/{task}/report.json", agents.instance_report(task, True))
+    for name in ("results.json", "results copy.json"):
+        agents.write(logs / "entry/results" / name, {"resolved": [task], "generated": [task]})
+
+    assert read_and_store(logs).runs["model"].to_list() == ["entry"]

@@ -12,6 +12,7 @@ from evaldf.readers.agent_runs import folders_above, name_of
 from evaldf.readers.base import Options, Source
 from evaldf.readers.file import File
 from evaldf.readers.harness import Record, beside
+from evaldf.readers.naming import unmarked
 from evaldf.readers.swe_bench.names import model_and_run
 from evaldf.readers.swe_bench.trajectories import is_trajectory, summarise
 
@@ -102,6 +103,8 @@ def group(paths: Sequence[str], _: Options) -> Iterator[Source]:
     by_stem = defaultdict(list)
     for each in graded:
         by_stem[".".join(_named_by_folders(each))].append(each)
+    # A copy is read on its own, or it would tie with its original for the trajectories.
+    reports = [path for path in reports if by_stem[File(path).stem] or not _is_copy(path, reports)]
     graded += [new for path in reports if (new := _join_report(path, by_stem[File(path).stem]))]
     ungraded = [each for each in folders.values() if not each.has_verdicts]
     for found in [*graded, *_join_trajectories(ungraded, graded)]:
@@ -109,6 +112,11 @@ def group(paths: Sequence[str], _: Options) -> Iterator[Source]:
         nearby = beside(found.folder) if found.run is None else []
         unlisted = [path for path in nearby if os.path.basename(path) in METADATA]
         yield Source(tuple(found.paths), FORMAT, tuple(p for p in unlisted if p not in found.paths))
+
+
+def _is_copy(path: str, reports: list[str]) -> bool:
+    original = os.path.join(os.path.dirname(path), unmarked(os.path.basename(path)))
+    return original != path and original in reports and File(original).json == File(path).json
 
 
 def _run_folders(paths: Sequence[str]) -> dict[str, _Found]:
