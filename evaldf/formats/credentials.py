@@ -1,4 +1,4 @@
-"""Keep credentials out of the settings that are stored with a run."""
+"""Keep credentials out of the settings and the metadata that are stored with a run."""
 
 import json
 import re
@@ -17,6 +17,22 @@ _IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]+@")
 _BEARER = re.compile(
     r"\b(?:Bearer\s+\S+|sk-[\w-]{16,}|(?:hf|gh[pousr]|gsk)_[A-Za-z0-9]{20,}|AIza[\w-]{30,})"
 )
+# Metadata is the user's own text, where `key`, `secret_word` and `sk-learn-…` are no credentials.
+_ISSUED = (
+    r"(?-u)\b(?:sk-(?:proj|ant|or|svcacct|admin)-[\w-]{32,}|AIza[\w-]{35,}"
+    r"|(?:sk-|hf_|gh[pousr]_|gsk_)[A-Za-z0-9]{30,})"
+)
+_OPAQUE = r"^(?:Bearer |Basic )?[A-Za-z0-9_.~+/=-]{20,}$"
+_holds_keys = re.compile(
+    r"(?:api|access|secret)[_-]?key$|(?:auth|access|api|hf|bearer|refresh)[_-]?token$"
+    r"|client[_-]?secret$|authorization$",
+    re.IGNORECASE,
+).search
+
+
+def key_pattern(column: str) -> str:
+    """What is surely a key in a column of metadata, as a regular expression for Polars."""
+    return f"{_OPAQUE}|{_ISSUED}" if _holds_keys(column) else _ISSUED
 
 
 def settings_text(settings: Mapping[str, object]) -> str:

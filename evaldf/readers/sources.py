@@ -8,6 +8,8 @@ from dataclasses import replace
 import polars as pl
 
 from evaldf.errors import EvaldfError, InputError
+from evaldf.formats.credentials import key_pattern
+from evaldf.frames.schemas import REQUIRED, WITH_METADATA
 from evaldf.readers.base import Options, Reader, Source, Tables
 from evaldf.readers.decoding.encodings import using_encoding
 from evaldf.readers.decoding.limits import TOO_LARGE
@@ -16,6 +18,7 @@ from evaldf.readers.metadata_limit import limit_source
 from evaldf.readers.not_results import may_hold_data, other_kind
 from evaldf.readers.registry import format_names, reader_named, readers
 from evaldf.readers.walk import Found
+from evaldf.wording import listing
 
 # A panic in Polars is not an `Exception`.
 _FAULTS = (Exception, pl.exceptions.PanicException)
@@ -60,6 +63,40 @@ def load_deferred(load: Callable[[], Iterable[Tables]], path: str) -> Iterator[T
         yield _failed(path, error)
 
 
+def tidy_metadata(tables: Tables, path: str) -> None:
+    """Mask the keys in a source's metadata and errors, and hold its columns within the limit."""
+    masked: dict[str, None] = {}
+    for name in () if tables.is_stored else sorted(WITH_METADATA):
+        parts = tables.parts(name)
+        for place, part in enumerate(parts):
+            own = (each for each in part if each.name not in REQUIRED[name] or each.name == "error")
+            if columns := list(_masked(own)):
+                parts[place] = part.with_columns(columns)
+                masked |= dict.fromkeys(each.name for each in columns)
+    if masked:
+        message = f"holds credentials, which are masked in {listing(list(masked))}"
+        tables.problem(path, message, severity="info")
+    limit_source(tables, path)
+
+
+def _masked(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
+    """Those columns that hold a key, with `***` in its place."""
+    texts: dict[str, list[pl.Series]] = {}
+    for column in columns:
+        if column.dtype in (pl.String, pl.List(pl.String)) and column.count():
+            texts.setdefault(key_pattern(column.name), []).append(column)
+    for pattern, own in texts.items():
+        # A search has a fixed cost, so one is made for all.
+        cells = [each if each.dtype == pl.String else each.explode() for each in own]
+        for column in own if pl.concat(cells).str.contains(pattern).any() else ():
+            if column.dtype == pl.String:
+                masked = column.str.replace_all(pattern, "***")
+            else:
+                masked = column.list.eval(pl.element().str.replace_all(pattern, "***"))
+            if not masked.equals(column):
+                yield masked
+
+
 def _candidates(options: Options) -> Sequence[Reader]:
     return readers() if options.format is None else [reader_named(options.format)]
 
@@ -74,7 +111,7 @@ def _read_with(reader: Reader, files: Sequence[File], options: Options) -> Table
         tables = reader.read(files, options)
     tables.source = Source((), reader.name, options.context)
     tables.is_stored |= reader.name in _OWN_FORMATS
-    limit_source(tables, files[0].path)
+    tidy_metadata(tables, files[0].path)
     return tables
 
 

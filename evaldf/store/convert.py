@@ -17,7 +17,7 @@ from evaldf.frames.schemas import REQUIRED, WITH_METADATA
 from evaldf.readers import metadata_limit, naming
 from evaldf.readers.base import Options, Source, Tables
 from evaldf.readers.decoding.encodings import using_encoding
-from evaldf.readers.sources import load_deferred, read_source
+from evaldf.readers.sources import load_deferred, read_source, tidy_metadata
 from evaldf.store.experiments import EVALDF_VERSION, MEMO_FOLDER, file_stamp, read_changes
 from evaldf.store.parts import Parts, encode_schema
 
@@ -70,7 +70,7 @@ def convert(job: Job) -> list[StoredSource]:
     if changes:
         results, memo, kept = [changes.tables], changes.memo, changes.kept_parts
         changes.tables.source = source
-        metadata_limit.limit_source(changes.tables, source.paths[0])
+        tidy_metadata(changes.tables, source.paths[0])
     else:
         results = read_source(source, options, named=job.named)
     folded = chain(job.folded, repeat({}))
@@ -79,7 +79,7 @@ def convert(job: Job) -> list[StoredSource]:
     for record, tables in zip(records, results, strict=True):
         own, record.format = tables.source, tables.source.format
         if own.paths != source.paths:
-            record.files = [numbers[path] for path in (*own.paths, *own.context)]
+            record.files = [numbers[p] for p in (*own.paths, *own.context) if p in numbers]
     records[0].memo = memo
     for name, parts in kept.items():
         if parts:
