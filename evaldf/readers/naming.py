@@ -1,5 +1,7 @@
 """Name the runs: the user's overrides, and the changes to runs that were met more than once."""
 
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final
@@ -14,6 +16,13 @@ REPLACED: Final = ""
 """In place of a new name: drop the run with its tasks and warnings, which describe nothing else."""
 
 _KEY = ("benchmark", "run", "model")
+_Pair = tuple[str | None, str | None]
+_COPY = "(?:copy|kopie|kopia|copie|c[oó]pia|копия|副本|コピー|backup|bak)"
+_COPY_MARK = re.compile(
+    rf"(?<![^/\\])copy of "
+    rf"|(?: ?\((?:\d\d?|(?:\w+ )?{_COPY}(?: \d+)?)\)|[ ._—-]+{_COPY}(?: ?\d\d?)?)(?![^ .(/\\])",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -23,7 +32,7 @@ class Renames:
     benchmark: str | None = None
     qualify_tasks: bool = False
     """Whether task ids take their old benchmark's name, since several were merged."""
-    main_figures: dict[tuple[str, str | None], str | None] = field(default_factory=dict)
+    main_figures: dict[_Pair, str | None] = field(default_factory=dict)
     """By run and model whose figures are merged: the benchmark that covers all, if one does."""
     model: str | None = None
     pairwise: list[RunKey] = field(default_factory=list)
@@ -89,7 +98,7 @@ class Renames:
 
     def _tasks(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Tasks belong to a run's models together, and so are kept under each name it has left."""
-        names: dict[tuple[str, str], dict[str, None]] = {key[:2]: {} for key in self.runs}
+        names: dict[_Pair, dict[str | None, None]] = {key[:2]: {} for key in self.runs}
         for key in self.held:
             if key[:2] in names and (new := self.runs.get(key)) != REPLACED:
                 names[key[:2]][new or key[1]] = None
@@ -99,16 +108,16 @@ class Renames:
                 frame = frame.filter(~rows)
             elif list(left) != [run]:
                 first, *others = left
-                more = [frame.filter(rows).with_columns(run=pl.lit(other)) for other in others]
+                more = [_renamed(frame.filter(rows), rows, other) for other in others]
                 frame = pl.concat([_renamed(frame, rows, first), *more])
         return frame
 
 
-def _renamed(frame: pl.DataFrame, rows: pl.Expr, run: str) -> pl.DataFrame:
+def _renamed(frame: pl.DataFrame, rows: pl.Expr, run: str | None) -> pl.DataFrame:
     return frame.with_columns(run=pl.when(rows).then(pl.lit(run)).otherwise("run"))
 
 
-def _in_run(benchmark: str, run: str) -> pl.Expr:
+def _in_run(benchmark: str | None, run: str | None) -> pl.Expr:
     return pl.col("benchmark").eq_missing(benchmark) & pl.col("run").eq_missing(run)
 
 
@@ -144,6 +153,18 @@ def run_keys(tables: Tables, renames: Renames) -> list[RunKey]:
     return sorted(keys, key=str)
 
 
+def unmarked(path: str) -> str:
+    """A path without what browsers, file managers and people add to the name of a copy."""
+    return _COPY_MARK.sub("", path)
+
+
+def is_named_as_copy(path: str, original: str) -> bool:
+    """Whether a path is the other with such marks. `run (2).csv` is no copy of `run (1).csv`."""
+    own, other = (os.path.abspath(each).split(os.sep) for each in (path, original))
+    names = zip(own, other, strict=True)
+    return own != other and len(own) == len(other) and all(b in (a, unmarked(a)) for a, b in names)
+
+
 def overrides(tables: Tables, path: str, options: Options) -> Renames:
     """The renames that `benchmark=` and `model=` ask of one source."""
     renames = Renames(benchmark=options.benchmark, path=path)
@@ -166,10 +187,10 @@ def overrides(tables: Tables, path: str, options: Options) -> Renames:
     return renames
 
 
-def _main_figures(tables: Tables, runs: set[RunKey]) -> dict[tuple[str, str | None], str | None]:
+def _main_figures(tables: Tables, runs: set[RunKey]) -> dict[_Pair, str | None]:
     """A part's figure is not that of the merged whole; only a group of all the parts has that."""
     groups = {row[:3]: row[3] or [] for row in tables.frame("runs").select(*_KEY, "groups").rows()}
-    stated: dict[tuple[str, str | None], set[str]] = {}
+    stated: dict[_Pair, set[str | None]] = {}
     for benchmark, run, model in _keys_in(tables, "reported", Renames()):
         stated.setdefault((run, model), set()).add(benchmark)
     main = {}
