@@ -16,11 +16,12 @@ from evaldf.formats.store import Fingerprint, RunKey
 from evaldf.frames import SCHEMAS, Evals, build
 from evaldf.readers import metadata_limit, naming
 from evaldf.readers.base import Marks, Options, Tables
+from evaldf.readers.copies import Origin
 from evaldf.readers.decoding.limits import TOO_LARGE
 from evaldf.readers.marks import attaching
 from evaldf.readers.progress import with_progress
 from evaldf.readers.registry import format_names
-from evaldf.readers.repeats import Origin, find_repeats, fingerprint
+from evaldf.readers.repeats import find_repeats, fingerprint
 from evaldf.readers.sources import load_deferred, plan, read_source
 from evaldf.readers.walk import PathLike, as_paths, walk
 

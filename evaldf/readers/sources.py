@@ -56,9 +56,16 @@ def read_source(source: Source, options: Options, *, named: bool = False) -> lis
 
 
 def load_deferred(load: Callable[[], Iterable[Tables]], path: str) -> Iterator[Tables]:
-    """The batches of a deferred load. A fault ends them with a row in `problems`."""
+    """The batches of a deferred load. A fault ends them with a row in `problems`.
+
+    A problem without a path is given that of the source.
+    """
     try:
-        yield from load()
+        for batch in load():
+            if "problems" in batch.filled():
+                located = batch.frame("problems").with_columns(pl.col("path").replace("", path))
+                batch.parts("problems")[:] = [located]
+            yield batch
     except _FAULTS as error:
         yield _failed(path, error)
 

@@ -1,6 +1,5 @@
 """The bulky frames of an attempt, which are filled on first use."""
 
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -37,13 +36,12 @@ def defer_transcripts(tables: Tables, load: _Load, *, has_tools: bool = False) -
 
 def defer_frames(tables: Tables, load: _Load, frames: Sequence[str]) -> None:
     """Fill only these of the bulky frames from `load`."""
-    # Its path is not known yet, and a cycle would keep its frames in memory.
-    tables.defer(frames, partial(_batches, load, frames, weakref.proxy(tables)))
+    tables.defer(frames, partial(_batches, load, frames))
 
 
-def _batches(load: _Load, frames: Sequence[str], of: Tables) -> Iterator[Tables]:
+def _batches(load: _Load, frames: Sequence[str]) -> Iterator[Tables]:
     rows: dict[str, list[Record]] = {name: [] for name in frames}
-    notes, path = Tables(), next(iter(of.source.paths), "<frame>")
+    notes = Tables()
 
     def convert(each: Transcript | Tables) -> Tables | dict[str, list[Record]]:
         return each if isinstance(each, Tables) else {name: _rows(name, each) for name in frames}
@@ -56,7 +54,7 @@ def _batches(load: _Load, frames: Sequence[str], of: Tables) -> Iterator[Tables]
         return tables
 
     given = ((None, each) for each in load())
-    for each in convert_each(given, convert, notes, path, "transcript"):
+    for each in convert_each(given, convert, notes, "", "transcript"):
         if isinstance(each, Tables):
             yield each
             continue

@@ -10,8 +10,9 @@ from evaldf.formats.store import Fingerprint, RunKey, StoredSource
 from evaldf.frames import SCHEMAS, build
 from evaldf.frames.schemas import REQUIRED, WITH_METADATA
 from evaldf.readers.base import Source
+from evaldf.readers.copies import Origin, Repeat
 from evaldf.readers.naming import Renames
-from evaldf.readers.repeats import Origin, Repeat, find_repeats, fingerprint
+from evaldf.readers.repeats import find_repeats, fingerprint
 from evaldf.store.parts import Parts, decode_schema
 
 _decode_schema = lru_cache(maxsize=1024)(decode_schema)

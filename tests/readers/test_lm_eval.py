@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 import evaldf as ev
+from evaldf.readers.lm_eval import transcripts
 
 STAMP = "2026-01-05T09-30-00.000001"
 
@@ -384,7 +385,7 @@ def test_samples_that_change_after_reading_cost_only_their_own_transcripts(tmp_p
     else:
         samples.write_text("\n".join(reversed(samples.read_text().splitlines())))
 
-    with pytest.warns(ev.EvaldfWarning, match=f"{samples.name}: {cause}"):
+    with pytest.warns(ev.EvaldfWarning, match=f"{samples.name}: task . {cause}"):
         messages = evals.messages
 
     assert messages["benchmark"].str.starts_with("other_").all()
@@ -442,3 +443,15 @@ def test_a_repeat_that_does_not_name_its_filter_is_a_new_trial(tmp_path):
     write_run(tmp_path, results({"exact_match,none": 0.5}), records)
 
     assert ev.read(tmp_path).outcomes.select("trial", "score").rows() == [(1, 1.0), (2, 0.0)]
+
+
+def test_a_fault_in_one_tasks_samples_costs_only_their_transcripts(tmp_path, monkeypatch):
+    samples = write_run(tmp_path, results({"exact_match,none": 1.0}), [record(0)])
+    shutil.copy(samples, samples.with_name(samples.name.replace("sums", "other")))
+    evals, read = ev.read(tmp_path), transcripts._attempts
+    monkeypatch.setattr(
+        transcripts, "_attempts", lambda *given: read(*given) if given[2].task == "sums" else {}[0]
+    )
+
+    with pytest.warns(ev.EvaldfWarning, match="samples_other"):
+        assert evals.messages["benchmark"].to_list() == ["sums"] * 2

@@ -48,13 +48,10 @@ def load_transcripts(results: Results, sampled: Sequence[Sampled]) -> Iterator[T
     """Open each task's samples again, for the texts that were too long to keep."""
     tables, waiting = Tables(), defaultdict[str, list[Any]](list)
     opened = lru_cache(maxsize=1)(File)  # A results file can hold the samples of many tasks.
-    for known in sampled:
+    for number, known in enumerate(sampled, start=1):
         file = opened(known.path)
-        try:
-            attempts = _attempts(file, results, known)
-        except InputError as error:
-            tables.problem(file.path, str(error), severity="error")
-        else:
+        read = partial(_attempts, file, results)
+        for attempts in convert_each([(None, known)], read, tables, file.path, "task", number):
             attempts["chat"] = _chats(attempts["asked"], tables, file.path)
             for name, values in attempts.items():
                 waiting[name] += values

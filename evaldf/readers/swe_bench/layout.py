@@ -116,7 +116,8 @@ def group(paths: Sequence[str], _: Options) -> Iterator[Source]:
 
 def _is_copy(path: str, reports: list[str]) -> bool:
     original = os.path.join(os.path.dirname(path), unmarked(os.path.basename(path)))
-    return original != path and original in reports and File(original).json == File(path).json
+    is_marked = original != path and original in reports
+    return is_marked and File(original).first_record == File(path).first_record
 
 
 def _run_folders(paths: Sequence[str]) -> dict[str, _Found]:
