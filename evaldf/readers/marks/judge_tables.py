@@ -130,12 +130,7 @@ def _measures(
         roles = [role for role in ("success", "score") if role in headers]
     for role in roles:
         yield headers[role], None if roles == ["score"] else role, []
-    taken = {header for each in layout.results for header in (each.header, each.answers)}
-    others = [
-        header
-        for header in free_headers(cells, dict(layout.columns))
-        if header not in taken and not names.is_unnamed(header) and cells[header].present.any()
-    ]
+    others = [h for h in layout.unused(cells) if not names.is_unnamed(h) and cells[h].present.any()]
     if not (roles or layout.results):
         if "label" in headers:
             is_verdict = cells[headers["label"]].is_verdicts

@@ -10,7 +10,7 @@ from evaldf.frames.schemas import VARIANT_COLUMNS
 from evaldf.readers.base import Tables
 from evaldf.readers.own_frames import runs_of
 from evaldf.readers.table import names
-from evaldf.readers.table.cells import PARTIAL, Column, Note, statuses
+from evaldf.readers.table.cells import PARTIAL, Column, Note, quoted, statuses
 from evaldf.readers.table.layout import LABELS
 from evaldf.readers.table.roles import is_rounded
 from evaldf.readers.table.rows import Rows
@@ -18,6 +18,7 @@ from evaldf.readers.table.rows import Rows
 _MARK = ("judge", "rater", "criterion")
 """Rows that differ only in these columns are marks on one attempt."""
 _RUN, _TASK = list(KEY[:3]), list(KEY[:4])
+_USUAL_TRIALS = 16
 _AMOUNTS = {"cost": False, "seconds": False, "input_tokens": True, "output_tokens": True}
 # Working columns, under names that no header keeps: its spaces are trimmed.
 _WORD, _HIGHER = " word", " higher"
@@ -166,7 +167,10 @@ def _number_trials(marks: pl.DataFrame, mark: list[str], notes: list[Note]) -> p
         notes.append(Note("trial numbers repeat within a task, so the rows are numbered anew"))
     else:
         message = "a model meets some tasks more than once; the repeats are read as trials"
-        notes.append(Note(message, "info"))
+        most = marks.select(pl.len().over(*_TASK, *mark).max()).item()
+        # So many may be the questions of a set that is taken for one task.
+        is_odd = most > max(marks["task_id"].n_unique(), _USUAL_TRIALS)
+        notes.append(Note(f"{message}, up to {most:,} a task", "warning" if is_odd else "info"))
     order = pl.col("trial").rank("ordinal") if given else pl.int_range(1, pl.len() + 1)
     return marks.with_columns(trial=order.over(*_TASK, *mark).cast(pl.Int64))
 
@@ -194,7 +198,10 @@ def _merge_marks(marks: pl.DataFrame, mark: list[str], notes: list[Note]) -> pl.
         marks = marks.with_columns(pl.when(counts).then(c) for c in ("success", "score", _HIGHER))
         kept = "only a criterion named success, score or overall"
     message = f"an attempt has several marks: all are in `scores`, and `outcomes` has {kept}"
-    notes.append(Note(message, "info"))
+    judges = set(marks["judge"].drop_nulls().unique() if "judge" in mark else ())
+    if measures := [name for name in judges if names.higher_is_better(name) is not None]:
+        message += f". If {quoted(sorted(measures))} is no judge, say --column criterion=THEIRS"
+    notes.append(Note(message, "warning" if measures else "info"))
     # Keeping the undisputed verdicts alone would give a rate on the easy tasks only.
     disputed = marks.select((success.n_unique().over(KEY) > 1).any()).item()
     return marks.group_by(KEY, maintain_order=True).agg(
@@ -208,13 +215,10 @@ def _merge_marks(marks: pl.DataFrame, mark: list[str], notes: list[Note]) -> pl.
 
 def _outcome_notes(outcomes: pl.DataFrame) -> Iterator[Note]:
     """What the outcomes as a whole suggest that the table meant otherwise."""
-    score, last = pl.col("score"), outcomes["task_id"][-1]
-    rest = score.filter(pl.col("task_id") != last)
-    fits = ((score.last() - rest.mean()).abs() < 0.0051) | (score.last() == rest.sum())
-    is_telling = ~score.last().is_in([0.0, 0.5, 1.0]) & ((rest != score.last()).sum() > 1)
-    is_total = pl.when(is_telling & (pl.col("task_id").last() == last)).then(fits).alias("fits")
-    if outcomes.group_by(_RUN).agg(is_total).select(pl.col("fits").mean() > 0.5).item():
-        yield Note(f"the last task, {last!r}, sums up the others, but is read as a result")
+    tops = outcomes.group_by("benchmark", "model").agg(top=pl.col("score").max())
+    top = pl.col("top").filter(pl.col("top") > 0)
+    if tops.group_by("benchmark").agg(apart=(top.min() <= 1) & (top.max() > 10))["apart"].any():
+        yield Note("some models' scores end at 1 and others' pass 10, as if on two scales")
     success = outcomes["success"]
     blanks = ((outcomes["status"] == "unfinished") & outcomes["source_status"].is_null()).sum()
     if blanks == outcomes.height:

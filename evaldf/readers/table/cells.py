@@ -128,6 +128,11 @@ class Column:
         """Whether the cells have truth values, and no other numbers."""
         return 0 < self.truth_share == self.number_share
 
+    @property
+    def has_both_verdicts(self) -> bool:
+        """Whether the cells are passes and failures, unlike a setting that is always 0 or 1."""
+        return self.is_verdicts and self.truths.any() and not self.truths.all()
+
     @cached_property
     def bare(self) -> pl.Series:
         """The distinct cells that may be numbers, without currency signs and spaces."""

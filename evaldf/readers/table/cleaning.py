@@ -63,8 +63,11 @@ def from_grid(grid: Grid, path: str, columns: Mapping[str, str], title: str | No
     notes += cells.note(repeats, "the header is repeated, which is not a result", "info")
     notes += cells.note(units, "a row of units or dashes is not a result, and is left out", "info")
     notes += cells.note(remarks, f"a remark is left out: {quoted(first.filter(remarks), 1)}")
-    if prose.any() and not first.filter(~below).str.contains(" ").any():
-        notes += cells.note(prose & ~remarks, "what may be a remark is read as an ungraded task")
+    # With one column of results, a name alone is as a rule a task that is yet to be graded.
+    is_unlike = prose & (not first.filter(~below).str.contains(" ").any())
+    is_unlike |= alone & ~below & (len(kept) > 2 or first.filter(count > 1).is_duplicated().any())
+    message = "what may be a title or a remark is read as an ungraded task"
+    notes += cells.note(is_unlike & ~(remarks | titles | other), message)
     if titles.any():
         top = next((c.strip() for row in reversed(grid.above) for c in row if c.strip()), "first")
         name = names.unique_names([*kept, "section"])[-1]
@@ -149,9 +152,11 @@ def _without_totals(cells: Cells, labels: Mapping[str, str | None]) -> Cells:
     sure = label.is_in(label.filter(has_proof).implode())
     proven = (adds_up & (sure | label.str.contains(_NO_TASKS_NAME))).fill_null(False)
     dropped = "a row of totals or averages is not a result, and is left out"
-    kept = "a row that is named like a total does not add up for certain, so it is read as a result"
+    kept = "a row that is named like a total, or follows one, does not add up for certain"
+    is_below = proven.reverse().cum_sum().reverse() == 0
+    in_doubt = ((label != "") | (is_below & (2 * is_below.sum() < len(label)))) & ~proven
     notes = cells.note(proven & sure, dropped, "info") + cells.note(proven & ~sure, dropped)
-    return cells.noting(notes + cells.note((label != "") & ~proven, kept)).without(proven)
+    return cells.noting(notes + cells.note(in_doubt, f"{kept}, so it is kept")).without(proven)
 
 
 def _checked(cells: Cells, header: str, label: pl.Series, models: list[pl.Series]) -> pl.DataFrame:

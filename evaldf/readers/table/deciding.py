@@ -1,6 +1,7 @@
 """Decide a table's layout, or say why it has none."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -12,6 +13,7 @@ from evaldf.readers.base import Options, Severity
 from evaldf.readers.own_frames import frame_with
 from evaldf.readers.table import names, wide
 from evaldf.readers.table.cells import Cells, Note, NotResultsError
+from evaldf.readers.table.checks import check
 from evaldf.readers.table.layout import Basis, Layout, Pick, Results, Shape
 from evaldf.readers.table.roles import (
     Picks,
@@ -23,8 +25,10 @@ from evaldf.readers.table.roles import (
 )
 
 _ESTIMATES = ({"cilow", "cihigh"}, {"winrate", "standarderror"}, {"pvalue"}, {"successrate"})
-_COUNTS = ("n", "count", "total", "weight", "votes", "samples", "nsamples", "numsamples", "ntasks")
-_COUNTS_TRIALS = re.compile("seed|sample|trial|rollout|completion|generation")
+_COUNTS_TRIALS = re.compile(
+    r"(?:seed|sample|trial|rollout|completion|generation)(?:id\w*|in\w*|n\w*)?$"
+)
+_MANY_REPEATS = 1.25
 _KEYS = (*RUN, "trial", "judge", "rater", "criterion", *VARIANT_COLUMNS)
 _NO_MEASURE = "holds no verdicts or scores, so no results"
 _HOW_TO_SAY = (
@@ -61,8 +65,7 @@ def decide(cells: Cells, options: Options) -> Layout:
     if not (options.named or options.columns or options.model or _is_tied(cells, layout)):
         message = "has nothing that ties it to tasks or models, and is passed over"
         raise NotResultsError(f"{message}; to read it, name the file itself", "info")
-    notes = (*layout.notes, *_count_notes(cells, layout), *_order_notes(cells, layout))
-    return replace(layout, notes=notes)
+    return replace(layout, notes=(*layout.notes, *check(cells, layout)))
 
 
 def _is_tied(cells: Cells, layout: Layout) -> bool:
@@ -89,6 +92,12 @@ def _pairwise(cells: Cells, named: Picks) -> Layout | None:
     picks = recognise(cells, names.PAIRWISE, named)
     has_seats = {"model_a", "model_b"} <= picks.keys()
     has_verdict = picks.keys() & {"winner", "score_a", "won_a"}
+    if (
+        has_seats
+        and picks["model_a"].basis != "named"
+        and not _holds_names(cells, picks["model_a"])
+    ):
+        picks["model_a"] = Pick(picks["model_a"].header, "guessed")
     if has_verdict if has_seats else {"winner", "loser"} <= picks.keys():
         return Layout("pairwise", _with_task(cells, picks, per_task=False))
     if has_seats and cells[picks["model_a"].header].number_share < 0.5:
@@ -100,13 +109,15 @@ def _pairwise(cells: Cells, named: Picks) -> Layout | None:
     return None
 
 
+def _holds_names(cells: Cells, pick: Pick) -> bool:
+    """`model_a` may hold that model's answers or scores, and `system` a system prompt."""
+    column = cells[pick.header]
+    is_prose = column.text.head(1000).str.contains(r"(?:\S+\s+){6}|\s.*[.!?]$|\n").any()
+    return not is_prose and column.number_share < 1
+
+
 def _attempts(cells: Cells, named: Picks, options: Options) -> Layout:
-    picks = _with_measure(cells, recognise(cells, names.LONG, named))
-    first = cells.headers[0]
-    if "model" not in picks and first in free_headers(cells, picks) and _lists_models(cells, first):
-        picks["model"] = Pick(first, "guessed")
-    if cells.keyed and picks.get("model") == Pick(first) and not _lists_models(cells, first):
-        picks["model"] = Pick(first, "guessed")
+    picks = _with_model(cells, _with_measure(cells, recognise(cells, names.LONG, named)), options)
     if picks.keys() & {"success", "score"}:
         # Beside a column for each model, `score` or `points` describes the task.
         is_long = "model" in picks or options.model or named.keys() & {"success", "score"}
@@ -121,6 +132,21 @@ def _attempts(cells: Cells, named: Picks, options: Options) -> Layout:
         if models := wide.model_columns(cells, shared, options):
             return _spread(cells, "wide", shared, models)
     return _long(cells, {**picks, **_guess_measure(cells, picks)})
+
+
+def _with_model(cells: Cells, picks: Picks, options: Options) -> Picks:
+    """Guess the column of models from its cells, or doubt one whose cells are no names."""
+    first, free = cells.headers[0], free_headers(cells, picks)
+    if model := picks.get("model"):
+        is_key = cells.keyed and model.header == first and not _lists_models(cells, first)
+        is_sure = not is_key and ("model" in model.header.lower() or _holds_names(cells, model))
+        found = [] if is_sure or model.basis == "named" else [model.header]
+    else:
+        # Further right, a lone name is as likely to be the judge's.
+        anywhere = not options.model and picks.keys() & {"success", "score"}
+        found = [h for h in free if h == first or (anywhere and _distinct(cells, h) > 1)]
+        found = [header for header in found if _lists_models(cells, header)]
+    return {**picks, "model": Pick(found[0], "guessed")} if found else picks
 
 
 def _lists_models(cells: Cells, header: str) -> bool:
@@ -190,8 +216,12 @@ def _long(cells: Cells, picks: Picks) -> Layout:
         notes.append(Note(f"each {header!r} has several prompts, and is for grouping", "info"))
     several = "model" in picks and _distinct(cells, picks["model"].header) > 1
     picks = _with_task(cells, picks, per_task=not several)
-    if "success" in picks and picks["success"].basis != "named":
-        notes += _rival_notes(cells, picks)
+    if (gold := picks.get("target")) and (vague := wide.answer_like(cells, picks, gold.header)):
+        raise InputError(
+            f"is ambiguous: {vague!r} could be the verdict, or an answer to compare with "
+            f"{gold.header!r}. If it is the verdict, say --column "
+            f"{'success' if 'success' in picks else 'score'}={vague}; else add a column `correct`"
+        )
     direction = names.higher_is_better(picks["score"].header) if "score" in picks else True
     return Layout("long", picks, higher_is_better=direction, notes=tuple(notes))
 
@@ -247,60 +277,20 @@ def _refuse_summary(cells: Cells, layout: Layout, options: Options) -> None:
         )
 
 
-def _rival_notes(cells: Cells, picks: Picks) -> list[Note]:
-    """`success` may only say that a call went through, and `result` may be the model's answer."""
-    verdict, target = picks["success"].header, picks.get("target")
-    is_vague = names.squashed(verdict) in ("result", "outcome", "verdict") and "answer" not in picks
-    gold = cells[target.header] if is_vague and target else None
-    if gold and gold.present.any() and gold.truth_share == 1:
-        raise InputError(
-            f"is ambiguous: {verdict!r} could be the verdict, or an answer to compare with "
-            f"{gold.values.name!r}. If it is the verdict, say --column success={verdict}; else add "
-            "a column `correct`"
-        )
-    notes = []
-    for rival in cells.headers:
-        if names.known_role(rival) in ("success", "score") and cells[rival].is_verdicts:
-            message = f"{verdict!r} is read as the verdict, but {rival!r} gives another"
-            differs = cells[rival].truths != cells[verdict].truths
-            notes += cells.note(differs, f"{message}; to use that, say --column success={rival}")
-    return notes
-
-
-def _count_notes(cells: Cells, layout: Layout) -> list[Note]:
-    """A column of counts suggests that the rows were summed up already."""
-    advice = "if a row stands for several results, give each its own"
-    return [
-        Note(f"each row counts once, whatever its {header!r}; {advice}")
-        for header in (() if layout.results else free_headers(cells, layout.columns))
-        if names.squashed(header) in _COUNTS and cells[header].number_share == 1
-        if (cells.numbers(header, whole=True) > 1).any()
-    ]
-
-
-def _order_notes(cells: Cells, layout: Layout) -> list[Note]:
-    """Rows that were sorted or filtered would be paired with the wrong ones of another table."""
-    first = cells.headers[0]
-    if names_task(layout.columns) or layout.shape in ("pairwise", "transposed"):
-        return []
-    if not names.is_unnamed(first) or (cells[first].roughly.diff() == 1).all():
-        return []
-    advice = f"if it names the tasks, say --column task_id={first}"
-    return [Note(f"tasks are numbered by row, although the index skips or goes back; {advice}")]
-
-
 def _with_repeats_explained(cells: Cells, layout: Layout, options: Options) -> Layout:
     """Where a column tells the repeats of a task apart, use it or say that they are pooled."""
-    if not (apart := _telling_repeats_apart(cells, layout)):
+    if not (found := dict(_telling_repeats_apart(cells, layout))):
         return layout
+    apart = max(found, key=found.__getitem__)
     picks, repeat = dict(layout.columns), f"tasks repeat for each {apart!r}"
+    has_model = "model" in picks or layout.results or options.model
     if "benchmark" not in picks and names.squashed(apart) in names.SETS_OF_TASKS:
         picks["benchmark"] = Pick(apart, "guessed")
         note = Note(f"{repeat}, which is the benchmark", "info")
-    elif "model" in picks or layout.results or options.model or cells[apart].number_share == 1:
+    elif has_model or not found[apart] or cells[apart].number_share == 1:
         note = Note(
-            f"{repeat}, and are read as trials. If they are separate runs or benchmarks, say "
-            f"--column run={apart} or --column benchmark={apart}"
+            f"{repeat}, and are read as trials. If they are separate runs, say --column "
+            f"run={apart}; likewise for `model`, `benchmark` or `task_id`"
         )
     else:
         raise NotResultsError(
@@ -311,21 +301,26 @@ def _with_repeats_explained(cells: Cells, layout: Layout, options: Options) -> L
     return replace(layout, columns=picks, notes=(*layout.notes, note))
 
 
-def _telling_repeats_apart(cells: Cells, layout: Layout) -> str | None:
-    """A column that explains why tasks repeat, so that the repeats may not be trials."""
+def _telling_repeats_apart(cells: Cells, layout: Layout) -> Iterator[tuple[str, bool]]:
+    """The columns that may explain why tasks repeat, and whether each explains every repeat."""
     picks = layout.columns
     rows, task = cells.frame.height, picks.get("task_id") or picks.get("prompt")
     key = {pick.header for role, pick in picks.items() if role in _KEYS or pick == task}
     if not task or (keys := _distinct(cells, *key)) == rows:
-        return None
-    used = {pick.header for role, pick in picks.items() if role != "prompt"}
-    used |= {each.header for each in layout.results}
-    for header in cells.headers:
-        if header not in used and not _COUNTS_TRIALS.search(names.squashed(header)):
-            levels, split = _distinct(cells, header), _distinct(cells, *key, header)
-            if 1 < levels <= rows / 2 and split in (rows, keys * levels):
-                return header
-    return None
+        return
+    others = [*layout.unused(cells), *[picks[role].header for role in picks.keys() & {"prompt"}]]
+    counters = [header for header in others if _COUNTS_TRIALS.search(names.squashed(header))]
+    are_counted = _distinct(cells, *key, *counters) == rows
+    for header in (header for header in others if header not in counters):
+        levels, split = _distinct(cells, header), _distinct(cells, *key, header)
+        is_setting = 1 < levels <= rows / 2
+        is_finer_task = names.known_role(header) in ("task_id", "row_id", "prompt")
+        is_finer_task &= "id" not in names.words(task.header).split()
+        may_explain = is_finer_task or (is_setting and not names.is_amount(header))
+        if is_setting and split in (rows, keys * levels):
+            yield header, True
+        elif may_explain and split >= _MANY_REPEATS * keys and not are_counted:
+            yield header, False
 
 
 def _distinct(cells: Cells, *headers: str) -> int:

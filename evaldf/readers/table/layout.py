@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from evaldf.readers.table.cells import Note
+from evaldf.readers.table.cells import Cells, Note
 from evaldf.wording import listing
 
 Basis = Literal["named", "recognised", "guessed"]
@@ -71,6 +71,12 @@ class Layout:
         """Whether the measure, the models or the tasks were neither named nor recognised."""
         bases = [pick.basis for role, pick in self.columns.items() if role in DECISIVE]
         return "guessed" in (*bases, *(each.basis for each in self.results), self.sheet_as_model)
+
+    def unused(self, cells: Cells) -> list[str]:
+        """The headers of the columns that are metadata."""
+        used = {header for each in self.results for header in (each.header, each.answers)}
+        used.update(self.headers.values())
+        return [header for header in cells.headers if header not in used]
 
     def describe(self) -> str:
         """One line, such as "a column a model (heron, otter); tasks from `question`"."""

@@ -1,6 +1,7 @@
 """Load a file or a frame in memory as cleaned cells."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from evaldf.readers.table.cells import Cells
 PARQUET_MAGIC = b"PAR1"
 
 _HEADER_WITHIN = 25
+_TWO_LEVELS = re.compile(r"^\('([^']*)', '([^']*)'\)$")  # How pandas saves a pivot's headers.
 
 
 def load_file(file: File, columns: Mapping[str, str]) -> list[Cells]:
@@ -60,7 +62,8 @@ def _find_header(rows: Rows) -> int:
     full = next((place for place in candidates if len(filled[place]) > 0.6 * widest), 0)
     for place in candidates:
         roles = {names.known_role(cell) for cell in filled[place]} - {None}
-        is_header = len(roles) + sum(map(names.looks_like_model, filled[place])) // 2 > 1
+        models = [c for c in filled[place] if names.looks_like_model(c) and not names.known_role(c)]
+        is_header = len(roles) + len(models) // 2 > 1
         # Only a fuller row may displace the first full one: data can hold words like `pass` too.
         if is_header and (place <= full or len(filled[place]) > len(filled[full])):
             return place
@@ -69,10 +72,11 @@ def _find_header(rows: Rows) -> int:
 
 def _read_parquet(file: File) -> pl.DataFrame:
     try:
-        return pl.read_parquet(io.BytesIO(file.content))
+        frame = pl.read_parquet(io.BytesIO(file.content))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"is a truncated or damaged Parquet file ({cause})") from error
+    return frame.rename(lambda header: _TWO_LEVELS.sub(r"\1 \2", header))
 
 
 def _sheets(file: File) -> Iterator[tuple[str | None, Grid]]:

@@ -77,6 +77,7 @@ PAIRWISE = {
 }  # fmt: skip
 
 SETS_OF_TASKS = ("dataset", "datasetname", "task", "taskname", "eval", "suite")
+RATES = ("accuracy", "acc", "successrate", "passrate")
 
 MODELS = "models"
 """The entry of `columns=` that lists the model columns of a wide table, with commas between."""
@@ -144,25 +145,25 @@ def without_scale(name: str) -> str:
 
 def looks_like_model(name: str) -> bool:
     """Whether a header names a well-known family of models."""
-    return bool(_MODEL_FAMILY.search(_words(name)))
+    return bool(_MODEL_FAMILY.search(words(name)))
 
 
 def describes_tasks(name: str) -> bool:
     """Whether a header names a property or a statistic, and so cannot be a model's name."""
-    return is_amount(name) or bool(_PROPERTY.search(_words(name)))
+    return is_amount(name) or bool(_PROPERTY.search(words(name)))
 
 
 def is_amount(name: str) -> bool:
     """Whether a header names a cost, a time or the like, as `gpt-4 latency (s)` does."""
-    return bool(_AMOUNT.search(_words(name)))
+    return bool(_AMOUNT.search(words(name)))
 
 
 def higher_is_better(name: str) -> bool | None:
     """Which way a measure of this name is better, if the name leaves no doubt."""
-    words = _words(without_scale(name))
-    if _LOWER_IS_BETTER.search(words):
-        return None if _NEGATION.search(words) or "pass" in words.split() else False
-    return True if _HIGHER_IS_BETTER.search(words) else None
+    spaced = words(without_scale(name))
+    if _LOWER_IS_BETTER.search(spaced):
+        return None if _NEGATION.search(spaced) or "pass" in spaced.split() else False
+    return True if _HIGHER_IS_BETTER.search(spaced) else None
 
 
 def is_unnamed(name: str) -> bool:
@@ -183,5 +184,6 @@ def unique_names(headers: Iterable[str]) -> list[str]:
     return list(unique)
 
 
-def _words(name: str) -> str:
+def words(name: str) -> str:
+    """A name in lower case, with single spaces for its punctuation."""
     return re.sub(r"[\W_]+", " ", name.casefold()).strip()

@@ -20,7 +20,7 @@ _INHERITED = frozenset({"model", "benchmark", "run", "judge"})
 _MEASURES = frozenset({"success", "score", "winner", "score_a"})
 _TASKS = frozenset({"task_id", "row_id", "prompt", "model_a"})
 _SECTIONS = ("config", "args", "settings", "metadata", "meta", "summary", "metrics")
-_HEADLINES = ("accuracy", "acc", "successrate", "passrate", "meanscore", "averagescore", "avgscore")
+_HEADLINES = (*names.RATES, "meanscore", "averagescore", "avgscore")
 
 
 def load(file: File, columns: Mapping[str, str]) -> Cells:
@@ -39,6 +39,11 @@ def load(file: File, columns: Mapping[str, str]) -> Cells:
         raise NotResultsError("holds no records", "error")
     facts = _facts(about)
     inherited = _INHERITED - _roles(rows[0])
+    # What stands at the top outranks what a section calls by a better name.
+    outer = _roles(about.keys() & facts.keys())
+    facts = {
+        key: v for key, v in facts.items() if key in about or names.known_role(key) not in outer
+    }
     if shared := {key: v for key, v in facts.items() if names.known_role(key) in inherited}:
         rows = [{**shared, **row} for row in rows]
     roles = names.roles_among(keys := set().union(*rows), columns)

@@ -1,6 +1,6 @@
 """What the rows of every layout share: their keys, tasks, metadata and runs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from evaldf.readers.table.layout import LABELS, Layout
 from evaldf.readers.verdicts import prompt_id
 
 _ID_LIKE = r"^\S{1,40}$"
+_ROUNDED_ID = r"^[1-9][.,][0-9]{1,5}E\+[0-9]+$"
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,11 @@ class Rows:
     def metadata(self, frame: str, *, also: str = "", reserved: set[str]) -> list[pl.Series]:
         """The columns that have no other use, and that of the role `also`, to go into `frame`."""
         cells, layout, columns = self.cells, self.layout, []
-        used = {pick.header for role, pick in layout.columns.items() if role != also}
-        used |= {header for each in layout.results for header in (each.header, each.answers or "")}
+        layout = replace(layout, columns={r: p for r, p in layout.columns.items() if r != also})
         taken = {*REQUIRED[frame], *reserved}
-        for header in cells.headers:
+        for header in layout.unused(cells):
             is_index = names.is_unnamed(header) and cells[header].text.str.contains(r"^\d+$").all()
-            if header in used or (is_index and cells[header].text.is_unique().all()):
+            if is_index and cells[header].text.is_unique().all():
                 continue
             name = header if cells.path == IN_MEMORY else names.snake_case(header)
             while name in taken:
@@ -140,6 +140,8 @@ class Rows:
             message = "no task is named, so the prompt stands for one"
             self.notes.extend(self.cells.note(ids.is_null() & (ids.count() > 0), message))
             ids = ids.fill_null(prompts)
+        message = "a spreadsheet has rounded the task's id, so that tasks may be merged"
+        self.notes.extend(self.cells.note(ids.str.contains(_ROUNDED_ID), message))
         # A column of whole numbers that once had a gap is saved as 1.0, 2.0.
         if ids.str.contains(r"^[0-9]+(?:\.0)?$").all():
             ids = ids.str.strip_suffix(".0")

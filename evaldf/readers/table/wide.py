@@ -2,19 +2,20 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from evaldf.errors import InputError
 from evaldf.readers.base import Options
 from evaldf.readers.table import names
 from evaldf.readers.table.cells import Cells, quoted
-from evaldf.readers.table.layout import Basis, Results
+from evaldf.readers.table.layout import Basis, Pick, Results
 from evaldf.readers.table.roles import Picks, free_headers, header_of, names_task
 
 _TRIAL = re.compile(r"(?i)(?:run|trial|attempt|try|seed|epoch|rep|repeat)[\s_#-]*[0-9]+")
 _TASK = re.compile(r"(?i)(?:q|question|task|problem|item|test|case)[\s_#./-]*[0-9]+")
 _SEPARATOR = re.compile(r"[\s_.:/(-]+")
 _LAST_WORD = re.compile(r"(?i)[\s_(]([a-z]+)\)?$")
+_SAYS_ANSWER = re.compile("(?i)pred|answer")
 _ANSWERS = ("answer", "solution", "response", "output", "prediction")
 
 
@@ -42,8 +43,10 @@ def task_columns(cells: Cells, picks: Picks) -> list[Results]:
 
 def known_models(cells: Cells, headers: Sequence[str]) -> list[str]:
     """The columns of results that are headed by a well-known model's name."""
-    headed = [h for h in headers if names.looks_like_model(h) and not names.is_amount(h)]
-    return [h for h in headed if h not in cells.nested and cells[h].is_measure]
+    headed = [h for h in headers if names.looks_like_model(h) and h not in cells.nested]
+    # Verdicts are no amount, as under `llama-step-1000`, but they can be answers.
+    judged = [h for h in headed if cells[h].has_both_verdicts and not _SAYS_ANSWER.search(h)]
+    return [h for h in headed if h in judged or (not names.is_amount(h) and cells[h].is_measure)]
 
 
 def named_models(cells: Cells, options: Options) -> list[Results]:
@@ -75,10 +78,11 @@ def model_columns(cells: Cells, picks: Picks, options: Options) -> list[Results]
         _refuse_answers(cells, picks, alike)
         models = {header: header for header in alike}
         is_sure = alike == rivals and len({cells[header].is_verdicts for header in alike}) == 1
-        # A last word that scores share, as `gpt-4 bleu` and `claude bleu` do, may be any measure.
-        words = [m[1] for h in alike if (m := _LAST_WORD.search(h)) and not cells[h].is_verdicts]
-        is_sure &= len(set(words)) == len(words)
-    is_sure &= all(map(names.looks_like_model, models))
+        # A last word that they share, as `gpt-4 bleu` and `claude bleu` do, may be any measure.
+        words = [found[1] for header in alike if (found := _LAST_WORD.search(header))]
+        is_tag = len(words) < len(alike) and cells[alike[0]].is_verdicts
+        is_sure &= is_tag or len(set(words)) == len(words)
+    is_sure &= all(names.looks_like_model(each) and not names.is_amount(each) for each in models)
     return _results(cells, models, "recognised" if is_sure else "guessed", options)
 
 
@@ -137,16 +141,31 @@ def _is_property(header: str) -> bool:
     return names.describes_tasks(header) or names.known_role(header) in ("success", "score")
 
 
+def answer_like(cells: Cells, picks: Mapping[str, Pick], gold: str) -> str | None:
+    """The measure of a long table, if it is called `result` and may be the model's answer."""
+    pick = picks.get("success") or picks.get("score")
+    if not pick or pick.basis == "named" or "answer" in picks:
+        return None
+    is_vague = names.squashed(pick.header) in ("result", "outcome", "verdict")
+    is_vague &= "success" not in picks or cells[gold].truth_share == 1
+    return pick.header if is_vague and _may_be_answers(cells, [pick.header], gold) else None
+
+
+def _may_be_answers(cells: Cells, headers: list[str], gold: str) -> bool:
+    """Whether columns may hold answers to compare with `gold`, and not how good those are."""
+    if gold in headers or not cells[gold].is_measure:
+        return False
+    if all(cells[header].is_verdicts for header in headers):
+        return cells[gold].is_verdicts
+    same = sum((cells[header].text == cells[gold].text).sum() for header in headers)
+    return same > 0.3 * cells.frame.height * len(headers)
+
+
 def _refuse_answers(cells: Cells, picks: Picks, models: list[str]) -> None:
-    """The columns may hold each model's answers, and not how good those are."""
-    are_verdicts = all(cells[header].is_verdicts for header in models)
     target = picks["target"].header if "target" in picks else None
     gold = target or cells.find("label") or cells.find("answer")
-    if gold and gold not in models and cells[gold].is_measure:
-        same = sum((cells[header].text == cells[gold].text).sum() for header in models)
-        often_same = same > 0.3 * cells.frame.height * len(models)
-        if cells[gold].is_verdicts if are_verdicts else often_same:
-            raise InputError(
-                f"is ambiguous: {quoted(models)} could hold answers to compare with {gold!r}, "
-                "which evaldf does not grade. If they hold results, say --column models=A,B"
-            )
+    if gold and _may_be_answers(cells, models, gold):
+        raise InputError(
+            f"is ambiguous: {quoted(models)} could hold answers to compare with {gold!r}, "
+            "which evaldf does not grade. If they hold results, say --column models=A,B"
+        )

@@ -1,0 +1,142 @@
+"""Check a layout against the cells that it leaves out, and warn of what else a table may mean."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evaldf.readers.table import names
+from evaldf.readers.table.cells import Cells, Note, quoted
+from evaldf.readers.table.layout import Layout
+from evaldf.readers.table.roles import names_task
+from evaldf.readers.table.wide import answer_like
+
+_COUNTS = {"n", "count", "total", "weight", "votes", "samples"}
+_COUNTS |= {start + things for start in ("n", "num") for things in ("votes", "samples", "tasks")}
+_PLAIN_SCORES = [0.0, 0.5, 1.0]
+_LAST_ROWS = 3
+_TASK_ROLES = ("task_id", "prompt")
+_NAMES_A_TASK = r"(?s)^(?:\w+ )?\S*[0-9]\S*$|\?$|.{40}"  # An id, a question or a long prompt.
+
+
+def check(cells: Cells, layout: Layout) -> Iterator[Note]:
+    """The warnings that a table gets in this layout."""
+    if layout.results:
+        yield from _unread_results(cells, layout)
+    else:
+        yield from _counts(cells, layout)
+    if layout.shape == "long":
+        yield from _rival_measures(cells, layout)
+        yield from _misnamed_measures(cells, layout)
+    if layout.shape != "pairwise":
+        yield from _odd_scores(cells, layout)
+    first = cells.headers[0]
+    is_numbered = not names_task(layout.columns) and layout.shape not in ("pairwise", "transposed")
+    # Rows that were sorted or filtered would be paired with the wrong ones of another table.
+    if is_numbered and names.is_unnamed(first) and not (cells[first].roughly.diff() == 1).all():
+        advice = f"if it names the tasks, say --column task_id={first}"
+        yield Note(f"tasks are numbered by row, although the index skips or goes back; {advice}")
+
+
+def _counts(cells: Cells, layout: Layout) -> Iterator[Note]:
+    """A column of counts suggests that the rows were summed up already."""
+    advice = "if a row stands for several results, give each its own"
+    for header in layout.unused(cells):
+        is_count = names.squashed(header) in _COUNTS and cells[header].number_share == 1
+        if is_count and (cells.numbers(header, whole=True) > 1).any():
+            yield Note(f"each row counts once, whatever its {header!r}; {advice}")
+
+
+def _unread_results(cells: Cells, layout: Layout) -> Iterator[Note]:
+    """A column that is like those of the results may be one more, or the key to their answers."""
+    first, labels = cells[layout.results[0].header], [each.label for each in layout.results]
+
+    def is_alike(header: str) -> bool:
+        if names.looks_like_model(header):
+            is_amount = names.is_amount(header) and not cells[header].is_verdicts
+            is_theirs = is_amount or any(label in header for label in labels)
+            return not is_theirs and cells[header].present.any()
+        if names.is_unnamed(header) or names.words(header).startswith(("is ", "has ")):
+            return False
+        if first.is_verdicts:
+            return cells[header].has_both_verdicts
+        return (cells[header].text == first.text).sum() > cells.frame.height / 2
+
+    is_said = layout.guessed or layout.results[0].basis == "named"
+    if not is_said and (alike := list(filter(is_alike, layout.unused(cells)))):
+        yield Note(
+            f"keeps {quoted(alike)} as metadata. If that holds results, or the right answers to "
+            f"compare with {first.values.name!r}, the table is misread as {layout.describe()}"
+        )
+
+
+def _rival_measures(cells: Cells, layout: Layout) -> Iterator[Note]:
+    """Another column may be the real measure, or that of a second model."""
+    role = "success" if "success" in layout.columns else "score"
+    if not (pick := layout.columns.get(role)) or pick.basis == "named":
+        return
+    ours, own_words = cells[pick.header], set(names.words(pick.header).split())
+    for header in cells.headers:
+        rival, words = cells[header], set(names.words(header).split())
+        is_known = names.known_role(header) in ("success", "score")
+        if role == "success":
+            is_named_so = is_known or names.higher_is_better(header) or "match" in words
+            if not ((is_named_so or own_words <= words) and rival.is_verdicts):
+                continue
+            differs = rival.truths != ours.truths
+        elif (is_known or own_words <= words) and rival.is_measure:
+            differs = (rival.roughly != ours.roughly) & (own_words <= words)
+        else:
+            continue
+        kind = "verdict" if role == "success" else "score"
+        message = f"{pick.header!r} is read as the {kind}, but {header!r} gives another"
+        rows = differs | (rival.present & ~ours.present)
+        yield from cells.note(rows, f"{message}; to use that, say --column {role}={header}")
+
+
+def _misnamed_measures(cells: Cells, layout: Layout) -> Iterator[Note]:
+    """`success` may say that a call went through, `result` be an answer, and `accuracy` a mean."""
+    picks = {role: pick.header for role, pick in layout.columns.items() if pick.basis != "named"}
+    verdict, score = picks.get("success"), picks.get("score")
+    if (gold := cells.find("label")) and (vague := answer_like(cells, layout.columns, gold)):
+        yield Note(f"{vague!r} is read as a result, but may be an answer to compare with {gold!r}")
+    if not score:
+        return
+    scores, advice = cells[score].roughly, f"say --column score={score}"
+    if verdict and cells[verdict].truths.all() and (2 * scores < scores.max()).any():
+        yield Note(f"{verdict!r} passes even the lowest scores; if it is no verdict, {advice}")
+    is_rate = names.known_role(score) == "success" or names.squashed(score) in names.RATES
+    if is_rate and not (scores.is_in(_PLAIN_SCORES).all() or "answer" in layout.columns):
+        yield Note(f"{score!r} may hold averages, yet each row counts once. To confirm, {advice}")
+
+
+def _odd_scores(cells: Cells, layout: Layout) -> Iterator[Note]:
+    """Rows that sum up the others under a name that does not show it, and -1 for a gap."""
+    measures = layout.results or filter(None, [layout.columns.get("score")])
+    columns = [cells[each.header] for each in measures]
+    if all(column.is_verdicts for column in columns):
+        return
+    values = pl.DataFrame([c.roughly.fill_null(c.truths.cast(pl.Float64)) for c in columns])
+    headers, blank = layout.headers, pl.repeat("", values.height, eager=True)
+    texts = {role: cells[headers[role]].text for role in headers.keys() & {"model", *_TASK_ROLES}}
+    labels = next((texts[role] for role in _TASK_ROLES if role in texts), blank).fill_null("")
+    models = texts.get("model", blank)
+    labels, models = (models, blank) if layout.shape == "transposed" else (labels, models)
+    rows = values.select(pl.mean_horizontal(_sums_up(pl.all()).over(models)) > 0.5).to_series()
+    rows &= ~labels.str.contains(_NAMES_A_TASK)
+    if 2 * models.filter(rows).n_unique() > models.n_unique():
+        shown = repr(label) if (label := labels.filter(rows)[0]) else "a row"
+        yield from cells.note(rows, f"{shown} may sum up the others, but is read as a result")
+    is_gap = (pl.all() == -1) & ((pl.all() == -1) | (pl.all() >= 0)).all()
+    message = "-1 counts as a score; if it stands for a gap, clear it"
+    yield from cells.note(values.select(pl.any_horizontal(is_gap)).to_series(), message)
+
+
+def _sums_up(score: pl.Expr) -> pl.Expr:
+    """A late score is the sum or mean of those above, or only the ends hold more than verdicts."""
+    place, is_odd = pl.int_range(pl.len()), ~score.is_in(_PLAIN_SCORES)
+    is_late = place >= pl.len() - _LAST_ROWS
+    total, above = score.fill_null(0).cum_sum().shift(1), score.cum_count().shift(1)
+    is_mean = ((score - total / above).abs() < 0.0051) & (score != score.shift(1))
+    is_total = is_late & (above > 1) & ((score == total) | is_mean)
+    stands_out = (~is_odd | is_late | (place == 0)).all() & ((~is_odd).sum() > 2)
+    return pl.when(is_odd).then(is_total.fill_null(False) | stands_out)
