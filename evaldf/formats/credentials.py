@@ -22,7 +22,9 @@ _ISSUED = (
     r"(?-u)\b(?:sk-(?:proj|ant|or|svcacct|admin)-[\w-]{32,}|AIza[\w-]{35,}"
     r"|(?:sk-|hf_|gh[pousr]_|gsk_)[A-Za-z0-9]{30,})"
 )
-_OPAQUE = r"^(?:Bearer |Basic )?[A-Za-z0-9_.~+/=-]{20,}$"
+_SIGN = "[A-Za-z0-9_.~+/=-]"
+# A digit inside tells a token from words such as `requires_manager_approval`.
+_OPAQUE = rf"^(?:Bearer |Basic )?(?:{_SIGN}{{4,}}\d{_SIGN}{{15,}}|{_SIGN}{{15,}}\d{_SIGN}{{4,}})$"
 _holds_keys = re.compile(
     r"(?:api|access|secret)[_-]?key$|(?:auth|access|api|hf|bearer|refresh)[_-]?token$"
     r"|client[_-]?secret$|authorization$",

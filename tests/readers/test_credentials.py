@@ -13,7 +13,7 @@ SECRETS = {"api_key": "0123456789abcdef" * 2, "note": f"sent {KEY} twice", "tags
 ORDINARY = {
     "key": "3f2b8c1e-0000-4000-8000-000000000000",
     "secret_word": "heron",
-    "authorization": "granted",
+    "authorization": "requires_manager_approval",
     "topic": "sk-learn-pipelines-and-their-parameters",
     "hint": "Bearer bonds; sort with key=len; see ftp://guest@host.example",
 }

@@ -40,12 +40,14 @@ def passes(evals):
         ("id,Score,Score.1 / 1,7,3 / 2,8,2", "score=Score.1"),
         ("model,id,score,rating / a,1,0.5, / b,1,,4", "score=rating"),
         ("id,success,score / 1,true,0.2 / 2,true,0.9", "passes even the lowest scores"),
-        ("id,label,result / 1,0,0 / 2,1,1", "answer to compare with 'label'"),
+        ("id,label,result / 1,0,0 / 2,0,1", "answer to compare with 'label'"),
+        ("question,expected,result / a,2,2 / b,6,6 / c,56,54", "compare with 'expected'"),
+        ("id,score,baseline_score / 1,0.7,0.3", "score=baseline_score"),
         ("model,task,accuracy / a,sums,0.88 / a,words,0.95", "may hold averages"),
         ("id,score / 1,8 / 2,-1 / 3,7", "-1 counts as a score"),
         ("model,id,score / a,1,0.8 / b,1,80", "two scales"),
         ("id,correct / 1.23457E+17,1 / 1.23457E+17,0", "rounded the task's id"),
-        ("id,scorer,score / 1,accuracy,1 / 1,toxicity,0.1", "criterion=THEIRS"),
+        ("id,scorer,score / 1,accuracy,1 / 1,toxicity,0.1", "criterion=scorer"),
         ("question,gold_label,gpt-4o,claude-3 / a,1,1,0 / b,0,0,0", "keeps 'gold_label'"),
         ("question,correct,gpt-4o,claude-3 / a,42,42,41 / b,7,7,7", "keeps 'correct'"),
         ("question,gpt-4o,claude-3,no_rag / a,1,0,1 / b,0,1,0", "keeps 'no_rag'"),
@@ -67,7 +69,7 @@ def passes(evals):
         ("model,generation_style,id,ok / a,x,1,1 / a,x,2,1 / a,y,1,0 / a,y,2,0", "_style'"),
         ("task,idx,correct / sums,0,1 / sums,1,1 / words,2,0 / words,3,0", "each 'idx'"),
         ("instruction,input,correct / Say it,cat,1 / Say it,dog,0", "each 'input'"),
-        ("task,correct" + " / sums,1 / words,0" * 40, "up to 40 a task"),
+        ("task,correct" + " / sums,1 / words,0" * 40, "one task with 40 trials"),
     ],
 )  # fmt: skip
 def test_another_likely_meaning_is_a_warning(read, table, warning):
@@ -85,7 +87,17 @@ def test_another_likely_meaning_is_a_warning(read, table, warning):
         "task,gpt-4 (tools),gpt-4o (tools),claude / a,1,0,1 / b,0,1,1",
         "id,seed,stop,ok / 1,1,end,1 / 1,2,cut,0 / 2,1,end,1 / 2,2,end,1 / 3,1,cut,0 / 3,2,end,0",
         "id,target,result / 1,yes,pass / 2,no,fail / 3,maybe,pass",
-        "id,graded_by,correct / 1,gpt-4o,1 / 2,gpt-4o,0",
+        "id,graded_by,correct / 1,gpt-4o,1 / 2,gpt-4o,0 / 3,claude,1 / 4,claude,0",
+        "task_id,correct,custom_id / q1,1,gpt-4o-1 / q2,0,gpt-4o-2 / q3,1,gpt-4o-3",
+        "task_id,correct,score / q1,true, / q2,true,",
+        "task_id,trial_label,correct / q1,a,1 / q1,b,0 / q2,a,1 / q2,b,1",
+        "id,stop,ok / 1,end,1 / 1,cut,0 / 2,end,1 / 2,end,1 / 3,cut,0 / 3,end,0",
+        "id,score,max_score,fluency_score / 1,3,5,2 / 2,4,5,5",
+        "task_id,correct,seconds / q1,1,2 / q2,, / q3,0,3",
+        "id,correct,format_correct,score,bleu_score / 1,0,1,0.2,0.4 / 2,1,1,0.9,0.5",
+        "id,reward / 1,-1 / 2,1",
+        "id,judge,score / 1,Reward-Llama-8B,0.2 / 1,gpt-4o,0.3",
+        "task_id,correct" + " / q1,1 / q2,0" * 40,
     ],
 )
 def test_a_plain_table_has_no_warning(read, table):
@@ -99,11 +111,19 @@ def test_chance_makes_no_summary_of_a_tasks_rating():
         assert warned(ev.read(pl.DataFrame(rows, ["model", "id", "score"], orient="row"))) == ""
 
 
-def test_well_known_names_are_the_models_in_any_column(read):
-    evals = read("id,question,AI used,correct / 1,q1,gpt-4o,1 / 2,q1,claude-3,0")
+def test_well_known_names_in_an_unknown_column_are_pointed_out(read):
+    table = "id,AI used,correct / 1,gpt-4o,1 / 2,gpt-4o,1 / 3,claude-3,0 / 4,claude-3,0"
 
-    assert passes(evals) == {"gpt-4o": 1, "claude-3": 0}
-    assert "models from `AI used`" in warned(evals)
+    named = read(table, columns={"model": "AI used"})
+
+    assert "--column model=AI used" in warned(read(table))
+    assert (passes(named), warned(named)) == ({"gpt-4o": 2, "claude-3": 0}, "")
+
+
+def test_a_flag_of_one_model_is_no_model(read):
+    evals = read("id,gpt-4o,claude,gpt-4o_max_length / a,1,0,1 / b,0,0,0")
+
+    assert passes(evals) == {"gpt-4o": 1, "claude": 0}
 
 
 def test_a_model_above_the_table_is_no_header(read):
@@ -124,15 +144,11 @@ def test_datasets_of_unlike_sizes_that_were_run_twice_keep_their_tasks(read):
     assert (outcomes.n_unique(["benchmark", "task_id"]), outcomes["trial"].max()) == (8, 2)
 
 
-def test_numbers_that_match_the_target_are_no_scores(read):
-    with pytest.raises(ev.InputError, match=r"answer to compare with 'expected'.*score=result"):
-        read("question,expected,result / a,2,2 / b,6,6 / c,56,54")
+@pytest.mark.parametrize(("key", "model"), [("model_name", "outer"), ("engine", "inner")])
+def test_only_a_model_at_the_top_of_a_file_outranks_that_of_its_settings(read, key, model):
+    table = {key: "outer", "config": {"model": "inner"}, "rows": [{"id": 1, "ok": True}]}
 
-
-def test_the_model_at_the_top_of_a_file_outranks_that_of_its_settings(read):
-    table = {"model_name": "heron", "config": {"model": "judge"}, "rows": [{"id": 1, "ok": True}]}
-
-    assert passes(read(table)) == {"heron": 1}
+    assert passes(read(table)) == {model: 1}
 
 
 def test_a_sheet_that_repeats_another_is_pointed_out(tmp_path):

@@ -110,7 +110,12 @@ def _read(files: Sequence[File], options: Options) -> Tables:
             apply(tables, cells, layout, defaults, options)
         except InputError as error:
             _refuse(tables, cells, error, options)
-    if len(layouts) > 1 and (twice := _on_several_sheets(tables.frame("outcomes"))):
+    has_runs = any("run" in layout.columns for layout in layouts.values())
+    if (
+        len(layouts) > 1
+        and not has_runs
+        and (twice := _on_several_sheets(tables.frame("outcomes")))
+    ):
         repeats = "a sheet repeats the models and tasks of another"
         advice = "If it is a copy, or another benchmark, move it to a file of its own"
         tables.problem(

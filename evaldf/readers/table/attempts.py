@@ -10,7 +10,7 @@ from evaldf.frames.schemas import VARIANT_COLUMNS
 from evaldf.readers.base import Tables
 from evaldf.readers.own_frames import runs_of
 from evaldf.readers.table import names
-from evaldf.readers.table.cells import PARTIAL, Column, Note, quoted, statuses
+from evaldf.readers.table.cells import PARTIAL, Column, Note, statuses
 from evaldf.readers.table.layout import LABELS
 from evaldf.readers.table.roles import is_rounded
 from evaldf.readers.table.rows import Rows
@@ -18,7 +18,6 @@ from evaldf.readers.table.rows import Rows
 _MARK = ("judge", "rater", "criterion")
 """Rows that differ only in these columns are marks on one attempt."""
 _RUN, _TASK = list(KEY[:3]), list(KEY[:4])
-_USUAL_TRIALS = 16
 _AMOUNTS = {"cost": False, "seconds": False, "input_tokens": True, "output_tokens": True}
 # Working columns, under names that no header keeps: its spaces are trimmed.
 _WORD, _HIGHER = " word", " higher"
@@ -167,10 +166,7 @@ def _number_trials(marks: pl.DataFrame, mark: list[str], notes: list[Note]) -> p
         notes.append(Note("trial numbers repeat within a task, so the rows are numbered anew"))
     else:
         message = "a model meets some tasks more than once; the repeats are read as trials"
-        most = marks.select(pl.len().over(*_TASK, *mark).max()).item()
-        # So many may be the questions of a set that is taken for one task.
-        is_odd = most > max(marks["task_id"].n_unique(), _USUAL_TRIALS)
-        notes.append(Note(f"{message}, up to {most:,} a task", "warning" if is_odd else "info"))
+        notes.append(Note(message, "info"))
     order = pl.col("trial").rank("ordinal") if given else pl.int_range(1, pl.len() + 1)
     return marks.with_columns(trial=order.over(*_TASK, *mark).cast(pl.Int64))
 
@@ -198,10 +194,7 @@ def _merge_marks(marks: pl.DataFrame, mark: list[str], notes: list[Note]) -> pl.
         marks = marks.with_columns(pl.when(counts).then(c) for c in ("success", "score", _HIGHER))
         kept = "only a criterion named success, score or overall"
     message = f"an attempt has several marks: all are in `scores`, and `outcomes` has {kept}"
-    judges = set(marks["judge"].drop_nulls().unique() if "judge" in mark else ())
-    if measures := [name for name in judges if names.higher_is_better(name) is not None]:
-        message += f". If {quoted(sorted(measures))} is no judge, say --column criterion=THEIRS"
-    notes.append(Note(message, "warning" if measures else "info"))
+    notes.append(Note(message, "info"))
     # Keeping the undisputed verdicts alone would give a rate on the easy tasks only.
     disputed = marks.select((success.n_unique().over(KEY) > 1).any()).item()
     return marks.group_by(KEY, maintain_order=True).agg(

@@ -185,6 +185,10 @@ class Cells:
         alike = [each for each in self.headers if names.squashed(each) == names.squashed(name)]
         return name if name in alike else alike[0] if len(alike) == 1 else None
 
+    def distinct(self, *headers: str) -> int:
+        """How many different rows these columns have."""
+        return pl.DataFrame([self[header].text for header in set(headers)]).n_unique()
+
     def numbers(self, header: str, *, whole: bool = False) -> pl.Series:
         """A column as numbers, null where a cell is not one. `85%` is 0.85.
 

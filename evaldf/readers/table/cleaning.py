@@ -63,9 +63,11 @@ def from_grid(grid: Grid, path: str, columns: Mapping[str, str], title: str | No
     notes += cells.note(repeats, "the header is repeated, which is not a result", "info")
     notes += cells.note(units, "a row of units or dashes is not a result, and is left out", "info")
     notes += cells.note(remarks, f"a remark is left out: {quoted(first.filter(remarks), 1)}")
-    # With one column of results, a name alone is as a rule a task that is yet to be graded.
+    # A name alone is as a rule a task that is yet to be graded, unless it is unlike the others.
     is_unlike = prose & (not first.filter(~below).str.contains(" ").any())
-    is_unlike |= alone & ~below & (len(kept) > 2 or first.filter(count > 1).is_duplicated().any())
+    is_title = ~first.str.contains(names.LIKE_A_TASK) & (len(kept) > 2)
+    is_title |= first.filter(count > 1).is_duplicated().any()
+    is_unlike |= alone & ~below & first.is_unique() & is_title
     message = "what may be a title or a remark is read as an ungraded task"
     notes += cells.note(is_unlike & ~(remarks | titles | other), message)
     if titles.any():

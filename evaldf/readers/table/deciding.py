@@ -26,7 +26,7 @@ from evaldf.readers.table.roles import (
 
 _ESTIMATES = ({"cilow", "cihigh"}, {"winrate", "standarderror"}, {"pvalue"}, {"successrate"})
 _COUNTS_TRIALS = re.compile(
-    r"(?:seed|sample|trial|rollout|completion|generation)(?:id\w*|in\w*|n\w*)?$"
+    "(?:seed|sample|trial|rollout|completion|generation)(?!strategy|method|style|config|mode|type)"
 )
 _MANY_REPEATS = 1.25
 _KEYS = (*RUN, "trial", "judge", "rater", "criterion", *VARIANT_COLUMNS)
@@ -65,7 +65,7 @@ def decide(cells: Cells, options: Options) -> Layout:
     if not (options.named or options.columns or options.model or _is_tied(cells, layout)):
         message = "has nothing that ties it to tasks or models, and is passed over"
         raise NotResultsError(f"{message}; to read it, name the file itself", "info")
-    return replace(layout, notes=(*layout.notes, *check(cells, layout)))
+    return replace(layout, notes=(*layout.notes, *check(cells, layout, options)))
 
 
 def _is_tied(cells: Cells, layout: Layout) -> bool:
@@ -88,6 +88,9 @@ def _is_tied(cells: Cells, layout: Layout) -> bool:
 def _pairwise(cells: Cells, named: Picks) -> Layout | None:
     given = {*named, *map(names.known_role, cells.headers)}
     if named.keys() & {"success", "score"} or not given & {"model_a", "loser", "winner"}:
+        return None
+    sides = {role: names.PAIRWISE[role] for role in ("model_a", "loser")}
+    if sides.keys().isdisjoint(recognise(cells, sides, named)):
         return None
     picks = recognise(cells, names.PAIRWISE, named)
     has_seats = {"model_a", "model_b"} <= picks.keys()
@@ -117,7 +120,7 @@ def _holds_names(cells: Cells, pick: Pick) -> bool:
 
 
 def _attempts(cells: Cells, named: Picks, options: Options) -> Layout:
-    picks = _with_model(cells, _with_measure(cells, recognise(cells, names.LONG, named)), options)
+    picks = _with_model(cells, _with_measure(cells, recognise(cells, names.LONG, named)))
     if picks.keys() & {"success", "score"}:
         # Beside a column for each model, `score` or `points` describes the task.
         is_long = "model" in picks or options.model or named.keys() & {"success", "score"}
@@ -134,26 +137,17 @@ def _attempts(cells: Cells, named: Picks, options: Options) -> Layout:
     return _long(cells, {**picks, **_guess_measure(cells, picks)})
 
 
-def _with_model(cells: Cells, picks: Picks, options: Options) -> Picks:
-    """Guess the column of models from its cells, or doubt one whose cells are no names."""
-    first, free = cells.headers[0], free_headers(cells, picks)
-    if model := picks.get("model"):
-        is_key = cells.keyed and model.header == first and not _lists_models(cells, first)
-        is_sure = not is_key and ("model" in model.header.lower() or _holds_names(cells, model))
-        found = [] if is_sure or model.basis == "named" else [model.header]
+def _with_model(cells: Cells, picks: Picks) -> Picks:
+    """Guess that the first column holds the models, or doubt a column that holds no names."""
+    first = cells.headers[0]
+    if not (model := picks.get("model")):
+        is_guess = first in free_headers(cells, picks) and wide.lists_models(cells, first)
+    elif cells.keyed and model == Pick(first):
+        is_guess = not wide.lists_models(cells, first)
     else:
-        # Further right, a lone name is as likely to be the judge's.
-        anywhere = not options.model and picks.keys() & {"success", "score"}
-        found = [h for h in free if h == first or (anywhere and _distinct(cells, h) > 1)]
-        found = [header for header in found if _lists_models(cells, header)]
-    return {**picks, "model": Pick(found[0], "guessed")} if found else picks
-
-
-def _lists_models(cells: Cells, header: str) -> bool:
-    """Whether a column mostly holds the names of well-known models, and the headers do not."""
-    labels = cells[header].text.drop_nulls().unique().head(1000)
-    known = sum(len(label) < 60 and names.looks_like_model(label) for label in labels)
-    return 2 * known > len(labels) and not wide.known_models(cells, cells.headers)
+        is_said = model.basis == "named" or "model" in model.header.lower()
+        is_guess = not (is_said or _holds_names(cells, model))
+    return {**picks, "model": Pick((model or Pick(first)).header, "guessed")} if is_guess else picks
 
 
 def _with_measure(cells: Cells, picks: Picks) -> Picks:
@@ -214,13 +208,14 @@ def _long(cells: Cells, picks: Picks) -> Layout:
     if _is_set_of_tasks(cells, picks):
         header = picks.pop("task_id").header
         notes.append(Note(f"each {header!r} has several prompts, and is for grouping", "info"))
-    several = "model" in picks and _distinct(cells, picks["model"].header) > 1
+    several = "model" in picks and cells.distinct(picks["model"].header) > 1
     picks = _with_task(cells, picks, per_task=not several)
-    if (gold := picks.get("target")) and (vague := wide.answer_like(cells, picks, gold.header)):
+    gold = picks.get("target") if "success" in picks else None
+    if gold and (vague := wide.answer_like(cells, picks, gold.header)):
         raise InputError(
             f"is ambiguous: {vague!r} could be the verdict, or an answer to compare with "
-            f"{gold.header!r}. If it is the verdict, say --column "
-            f"{'success' if 'success' in picks else 'score'}={vague}; else add a column `correct`"
+            f"{gold.header!r}. If it is the verdict, say --column success={vague}; else add a "
+            "column `correct`"
         )
     direction = names.higher_is_better(picks["score"].header) if "score" in picks else True
     return Layout("long", picks, higher_is_better=direction, notes=tuple(notes))
@@ -232,8 +227,8 @@ def _is_set_of_tasks(cells: Cells, picks: Picks) -> bool:
     if not task or not prompt or task.basis == "named":
         return False
     met = [pick.header for role, pick in picks.items() if role in (*RUN, "trial", "task_id")]
-    is_finer = _distinct(cells, *met, prompt.header) > _distinct(cells, *met)
-    is_finer &= _distinct(cells, prompt.header) > _distinct(cells, task.header)
+    is_finer = cells.distinct(*met, prompt.header) > cells.distinct(*met)
+    is_finer &= cells.distinct(prompt.header) > cells.distinct(task.header)
     return is_finer and names.squashed(task.header) in names.SETS_OF_TASKS
 
 
@@ -244,10 +239,10 @@ def _with_task(cells: Cells, picks: Picks, *, per_task: bool) -> Picks:
     if not names_task(picks) and is_index and (cells.keyed or cells[first].number_share < 1):
         picks["task_id"] = Pick(first, "guessed")
     if (row_id := picks.pop("row_id", None)) and "task_id" not in picks:
-        ids = _distinct(cells, row_id.header)
+        ids = cells.distinct(row_id.header)
         counts_rows = not per_task and ("model_a" in picks or ids == cells.frame.height)
         prompt = picks.get("prompt")
-        if not (counts_rows and prompt and ids > _distinct(cells, prompt.header)):
+        if not (counts_rows and prompt and ids > cells.distinct(prompt.header)):
             picks["task_id"] = row_id
     if "trial" in picks:
         given = cells.numbers(picks["trial"].header, whole=True)
@@ -268,7 +263,7 @@ def _refuse_summary(cells: Cells, layout: Layout, options: Options) -> None:
         raise NotResultsError(f"names neither models nor tasks; {cells.found()}", "info")
     groups = {p.header for role, p in picks.items() if role in (*RUN, "criterion")}
     groups |= {h for h in cells.headers if names.squashed(h) in names.SETS_OF_TASKS}
-    is_one_each = is_by_model and _distinct(cells, *groups) == cells.frame.height
+    is_one_each = is_by_model and cells.distinct(*groups) == cells.frame.height
     if is_one_each and any(cells[each.header].truth_share < 1 for each in scores):
         raise NotResultsError(
             "has one figure a model and no tasks, so it looks like a summary, not a row an "
@@ -286,11 +281,11 @@ def _with_repeats_explained(cells: Cells, layout: Layout, options: Options) -> L
     has_model = "model" in picks or layout.results or options.model
     if "benchmark" not in picks and names.squashed(apart) in names.SETS_OF_TASKS:
         picks["benchmark"] = Pick(apart, "guessed")
-        note = Note(f"{repeat}, which is the benchmark", "info")
+        note = Note(f"{repeat}, which is the benchmark", "info" if found[apart] else "warning")
     elif has_model or not found[apart] or cells[apart].number_share == 1:
         note = Note(
-            f"{repeat}, and are read as trials. If they are separate runs, say --column "
-            f"run={apart}; likewise for `model`, `benchmark` or `task_id`"
+            f"{repeat}, and are read as trials. If that is wrong, say --column run={apart}, or "
+            "name it likewise as the `model`, `benchmark` or `task_id`"
         )
     else:
         raise NotResultsError(
@@ -306,22 +301,20 @@ def _telling_repeats_apart(cells: Cells, layout: Layout) -> Iterator[tuple[str, 
     picks = layout.columns
     rows, task = cells.frame.height, picks.get("task_id") or picks.get("prompt")
     key = {pick.header for role, pick in picks.items() if role in _KEYS or pick == task}
-    if not task or (keys := _distinct(cells, *key)) == rows:
+    if not task or (keys := cells.distinct(*key)) == rows:
         return
     others = [*layout.unused(cells), *[picks[role].header for role in picks.keys() & {"prompt"}]]
     counters = [header for header in others if _COUNTS_TRIALS.search(names.squashed(header))]
-    are_counted = _distinct(cells, *key, *counters) == rows
+    # Equally many repeats of each task were planned, whatever became of each attempt.
+    sizes = pl.DataFrame([cells[header].text for header in key]).group_by(pl.all()).len(" rows")
+    are_trials = sizes[" rows"].n_unique() == 1 or cells.distinct(*key, *counters) == rows
+    finer = ["task_id", "row_id"] * (names.squashed(task.header) in names.SETS_OF_TASKS)
+    finer += ["prompt"] * (names.known_role(task.header) == "prompt")
     for header in (header for header in others if header not in counters):
-        levels, split = _distinct(cells, header), _distinct(cells, *key, header)
+        levels, split = cells.distinct(header), cells.distinct(*key, header)
         is_setting = 1 < levels <= rows / 2
-        is_finer_task = names.known_role(header) in ("task_id", "row_id", "prompt")
-        is_finer_task &= "id" not in names.words(task.header).split()
-        may_explain = is_finer_task or (is_setting and not names.is_amount(header))
+        is_uneven = is_setting and not (are_trials or names.is_amount(header))
         if is_setting and split in (rows, keys * levels):
             yield header, True
-        elif may_explain and split >= _MANY_REPEATS * keys and not are_counted:
+        elif split >= _MANY_REPEATS * keys and (is_uneven or names.known_role(header) in finer):
             yield header, False
-
-
-def _distinct(cells: Cells, *headers: str) -> int:
-    return pl.DataFrame([cells[header].text for header in set(headers)]).n_unique()

@@ -76,7 +76,8 @@ def _read_parquet(file: File) -> pl.DataFrame:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"is a truncated or damaged Parquet file ({cause})") from error
-    return frame.rename(lambda header: _TWO_LEVELS.sub(r"\1 \2", header))
+    frame.columns = names.unique_names(_TWO_LEVELS.sub(r"\1 \2", each) for each in frame.columns)
+    return frame
 
 
 def _sheets(file: File) -> Iterator[tuple[str | None, Grid]]:

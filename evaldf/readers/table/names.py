@@ -79,6 +79,9 @@ PAIRWISE = {
 SETS_OF_TASKS = ("dataset", "datasetname", "task", "taskname", "eval", "suite")
 RATES = ("accuracy", "acc", "successrate", "passrate")
 
+LIKE_A_TASK = r"(?s)^(?:\w+ )?\S*[0-9]\S*$|\?$|.{40}"
+"""An id, a question or a long prompt, unlike a title or the label of a summary."""
+
 MODELS = "models"
 """The entry of `columns=` that lists the model columns of a wide table, with commas between."""
 
@@ -88,13 +91,13 @@ _MODEL_FAMILY = re.compile(
 )
 _AMOUNT = re.compile(
     r"\b(?:id|toks?|tokens?|chars|words|cost|usd|price|latency|seconds|secs?|ms|time|duration|len"
-    r"|length|confidence|pred|prediction|answer|steps?|turns?|rank)\b"
+    r"|length|confidence|pred|prediction|answer|turns?|rank|(?<!by )steps?(?! [0-9]| by))\b"
 )
 _PROPERTY = re.compile(
     r"^(?:is|has|n|num|no|use)\b|\b(?:idx|index|count|difficulty|level|year|date|timestamp|size"
     r"|seed|temperature|loss|lr|weight|fold|split|label|precision|recall|f1|bleu|rouge\w*|accuracy"
     r"|score|rate|total|sum|average|avg|mean|median|std|min|max|overall|number|unnamed|^all$|diff"
-    r"|difference|delta|both|agree\w*|hard|flag\w*|points|prob\w*|perplexity|faithfulness|type"
+    r"|difference|delta|step|both|agree\w*|hard|flag\w*|points|prob\w*|perplexity|faithfulness|type"
     r"|relevanc[ey]|toxicity|coherence|fluency|helpfulness|similarity|errors?|cached|truncated)\b"
 )
 _LOWER_IS_BETTER = re.compile(

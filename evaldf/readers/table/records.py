@@ -39,11 +39,9 @@ def load(file: File, columns: Mapping[str, str]) -> Cells:
         raise NotResultsError("holds no records", "error")
     facts = _facts(about)
     inherited = _INHERITED - _roles(rows[0])
-    # What stands at the top outranks what a section calls by a better name.
-    outer = _roles(about.keys() & facts.keys())
-    facts = {
-        key: v for key, v in facts.items() if key in about or names.known_role(key) not in outer
-    }
+    # A model at the top outranks one that a section, such as a judge's, has under a better name.
+    if any(names.known_role(key) == "model" and "model" in key for key in about.keys() & facts):
+        facts = {k: v for k, v in facts.items() if k in about or names.known_role(k) != "model"}
     if shared := {key: v for key, v in facts.items() if names.known_role(key) in inherited}:
         rows = [{**shared, **row} for row in rows]
     roles = names.roles_among(keys := set().union(*rows), columns)

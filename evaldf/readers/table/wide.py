@@ -15,7 +15,6 @@ _TRIAL = re.compile(r"(?i)(?:run|trial|attempt|try|seed|epoch|rep|repeat)[\s_#-]
 _TASK = re.compile(r"(?i)(?:q|question|task|problem|item|test|case)[\s_#./-]*[0-9]+")
 _SEPARATOR = re.compile(r"[\s_.:/(-]+")
 _LAST_WORD = re.compile(r"(?i)[\s_(]([a-z]+)\)?$")
-_SAYS_ANSWER = re.compile("(?i)pred|answer")
 _ANSWERS = ("answer", "solution", "response", "output", "prediction")
 
 
@@ -43,10 +42,15 @@ def task_columns(cells: Cells, picks: Picks) -> list[Results]:
 
 def known_models(cells: Cells, headers: Sequence[str]) -> list[str]:
     """The columns of results that are headed by a well-known model's name."""
-    headed = [h for h in headers if names.looks_like_model(h) and h not in cells.nested]
-    # Verdicts are no amount, as under `llama-step-1000`, but they can be answers.
-    judged = [h for h in headed if cells[h].has_both_verdicts and not _SAYS_ANSWER.search(h)]
-    return [h for h in headed if h in judged or (not names.is_amount(h) and cells[h].is_measure)]
+    headed = [h for h in headers if names.looks_like_model(h) and not names.is_amount(h)]
+    return [h for h in headed if h not in cells.nested and cells[h].is_measure]
+
+
+def lists_models(cells: Cells, header: str) -> bool:
+    """Whether a column mostly holds the names of well-known models, and the headers do not."""
+    labels = cells[header].text.drop_nulls().unique().head(1000)
+    known = sum(len(label) < 60 and names.looks_like_model(label) for label in labels)
+    return 2 * known > len(labels) and not known_models(cells, cells.headers)
 
 
 def named_models(cells: Cells, options: Options) -> list[Results]:
@@ -82,7 +86,7 @@ def model_columns(cells: Cells, picks: Picks, options: Options) -> list[Results]
         words = [found[1] for header in alike if (found := _LAST_WORD.search(header))]
         is_tag = len(words) < len(alike) and cells[alike[0]].is_verdicts
         is_sure &= is_tag or len(set(words)) == len(words)
-    is_sure &= all(names.looks_like_model(each) and not names.is_amount(each) for each in models)
+    is_sure &= all(map(names.looks_like_model, models))
     return _results(cells, models, "recognised" if is_sure else "guessed", options)
 
 
