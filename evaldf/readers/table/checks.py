@@ -83,8 +83,9 @@ def _rival_measures(cells: Cells, layout: Layout) -> Iterator[Note]:
     for header in cells.headers:
         rival, is_known = cells[header], names.known_role(header) in ("success", "score")
         # `score_v2` and `baseline_score` may be a second model's, but `bleu_score` is not.
-        before, found, _ = f" {names.words(header)} ".partition(f" {own} ")
-        is_namesake = found and (not before or names.looks_like_model(before))
+        before, found, after = f" {names.words(header)} ".partition(f" {own} ")
+        is_namesake = bool(found) and (not before or names.looks_like_model(before))
+        is_namesake &= not names.describes_tasks(after)
         if role == "success":
             is_surer = _GRADES.search(names.words(header)) and not _GRADES.search(own)
             is_named_so = is_known or is_namesake or is_surer
