@@ -1,6 +1,5 @@
 """A table that may mean something else says so, and a plain one does not. All are synthetic."""
 
-import json
 import random
 
 import pandas as pd
@@ -10,17 +9,6 @@ import pytest
 import evaldf as ev
 
 WIDE = "question,gpt-4o,claude-3 / q1,1,0 / q2,0,0 / q3,1,1"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read_table(table, **options):
-        is_text = isinstance(table, str)
-        path = tmp_path / ("mine.csv" if is_text else "mine.json")
-        path.write_text(table.replace(" / ", "\n") + "\n" if is_text else json.dumps(table))
-        return ev.read(path, **options)
-
-    return read_table
 
 
 def warned(evals):

@@ -12,17 +12,6 @@ from evaldf.readers import registry, sources
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read_table(table, *, in_folder=False, **options):
-        is_text = isinstance(table, str)
-        path = tmp_path / ("mine.csv" if is_text else "mine.json")
-        path.write_text(table.replace(" / ", "\n") + "\n" if is_text else json.dumps(table))
-        return ev.read(tmp_path if in_folder else path, **options)
-
-    return read_table
-
-
-@pytest.fixture
 def faults(shared):
     return shared / "faults"
 

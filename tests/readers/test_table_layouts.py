@@ -1,7 +1,5 @@
 """Tables as people keep them for the eye, and tables that could mislead. All are synthetic."""
 
-import json
-
 import pytest
 
 import evaldf as ev
@@ -9,17 +7,6 @@ import evaldf as ev
 CLEAN = {("gpt-x", "q1", True), ("gpt-x", "q2", False), ("claude-y", "q1", True)}
 CLEAN |= {("claude-y", "q2", True)}
 WIDE = "task,gpt-x,claude-y / q1,1,1 / q2,0,1"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read_table(table, **options):
-        is_text = isinstance(table, str)
-        path = tmp_path / ("mine.csv" if is_text else "mine.json")
-        path.write_text(table.replace(" / ", "\n") + "\n" if is_text else json.dumps(table))
-        return ev.read(path, **options)
-
-    return read_table
 
 
 def rows(evals, *columns):

@@ -112,7 +112,7 @@ def table_records(
         texts[role] = [None if _NO_VALUE.fullmatch(cell or "") else cell for cell in texts[role]]
     extra = {
         names.snake_case(header): cells.frame[header] if cells.typed else cells[header].text
-        for header in free_headers(cells, dict(layout.columns))
+        for header in layout.unused(cells)
         if not names.is_unnamed(header) and not _is_empty_id(cells, header)
     }
     rows = [{role: texts[role][place] for role in texts} for place in range(cells.frame.height)]

@@ -110,25 +110,20 @@ def _read(files: Sequence[File], options: Options) -> Tables:
             apply(tables, cells, layout, defaults, options)
         except InputError as error:
             _refuse(tables, cells, error, options)
-    has_runs = any("run" in layout.columns for layout in layouts.values())
-    if (
-        len(layouts) > 1
-        and not has_runs
-        and (twice := _on_several_sheets(tables.frame("outcomes")))
-    ):
-        repeats = "a sheet repeats the models and tasks of another"
-        advice = "If it is a copy, or another benchmark, move it to a file of its own"
-        tables.problem(
-            file.path, f"{repeats} ({twice:,} in all), and counts as another run. {advice}"
-        )
+    if len(layouts) > 1 and not any("run" in layout.columns for layout in layouts.values()):
+        _note_repeated_sheets(tables, file.path)
     from evaldf.readers.marks.judge_tables import marks_in  # It builds on this package.
 
     tables.marks = None if tables.is_stored else marks_in(sheets, layouts, options)
     return tables
 
 
-def _on_several_sheets(outcomes: pl.DataFrame) -> int:
-    return outcomes.height - outcomes.n_unique(["benchmark", "model", "task_id", "trial"])
+def _note_repeated_sheets(tables: Tables, path: str) -> None:
+    outcomes = tables.frame("outcomes")
+    if twice := outcomes.height - outcomes.n_unique(["benchmark", "model", "task_id", "trial"]):
+        repeats = "a sheet repeats the models and tasks of another"
+        advice = "If it is a copy, or another benchmark, move it to a file of its own"
+        tables.problem(path, f"{repeats} ({twice:,} in all), and counts as another run. {advice}")
 
 
 def _refuse(tables: Tables, cells: Cells, error: InputError, options: Options) -> None:

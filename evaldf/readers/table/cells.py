@@ -20,6 +20,9 @@ from evaldf.wording import listing
 IN_MEMORY = "<frame>"
 """The path of a table that is not a file."""
 
+ROUNDING = 0.0051
+"""How far a figure with two decimals may be from the true one."""
+
 PARTIAL = r"(?i)^\s*partial(?:ly)?(?:[ _](?:correct|pass|success|credit))?\s*$"
 """A verdict that scores a half, and is no success."""
 

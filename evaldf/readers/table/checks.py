@@ -8,7 +8,7 @@ import polars as pl
 from evaldf.frames import KEY
 from evaldf.readers.base import Options
 from evaldf.readers.table import names
-from evaldf.readers.table.cells import Cells, Note, quoted
+from evaldf.readers.table.cells import ROUNDING, Cells, Note, quoted
 from evaldf.readers.table.layout import Layout
 from evaldf.readers.table.roles import names_task
 from evaldf.readers.table.wide import answer_like, lists_models
@@ -17,7 +17,6 @@ _COUNTS = {"n", "count", "total", "weight", "votes", "samples"}
 _COUNTS |= {start + things for start in ("n", "num") for things in ("votes", "samples", "tasks")}
 _PLAIN_SCORES = [0.0, 0.5, 1.0]
 _LAST_ROWS = 3
-_TASK_ROLES = ("task_id", "prompt")
 _USUAL_TRIALS = 16
 _GRADES = re.compile(r"\b(?:correct|passed|match|em)\b")
 _OTHERS_MODEL = re.compile(r"(?i)judg|grad|eval|source|by$")
@@ -147,21 +146,27 @@ def _odd_scores(cells: Cells, layout: Layout) -> Iterator[Note]:
     if all(column.is_verdicts for column in columns):
         return
     values = pl.DataFrame([c.roughly.fill_null(c.truths.cast(pl.Float64)) for c in columns])
+    yield from _summaries(cells, layout, values)
+    if measures[0].basis != "named":
+        is_gap = pl.all() == -1
+        is_gap &= (is_gap | (pl.all() >= 0)).all() & (pl.all().abs() != 1).any()
+        message = "-1 counts as a score; if it stands for a gap, clear it"
+        yield from cells.note(values.select(pl.any_horizontal(is_gap)).to_series(), message)
+
+
+def _summaries(cells: Cells, layout: Layout, values: pl.DataFrame) -> Iterator[Note]:
     headers, blank = layout.headers, pl.repeat("", values.height, eager=True)
-    texts = {role: cells[headers[role]].text for role in headers.keys() & {"model", *_TASK_ROLES}}
-    labels = next((texts[role] for role in _TASK_ROLES if role in texts), blank).fill_null("")
-    models = texts.get("model", blank)
-    labels, models = (models, blank) if layout.shape == "transposed" else (labels, models)
-    rows = values.select(pl.mean_horizontal(_sums_up(pl.all()).over(models)) > 0.5).to_series()
-    rows &= ~labels.str.contains(names.LIKE_A_TASK)
+    task = headers.get("task_id") or headers.get("prompt")
+    labels = cells[task].text.fill_null("") if task else blank
+    models = cells[headers["model"]].text if "model" in headers else blank
+    if layout.shape == "transposed":
+        labels, models = models, blank
+    if not (rows := ~labels.str.contains(names.LIKE_A_TASK)).any():
+        return
+    rows &= values.select(pl.mean_horizontal(_sums_up(pl.all()).over(models)) > 0.5).to_series()
     if 2 * models.filter(rows).n_unique() > models.n_unique():
         shown = repr(label) if (label := labels.filter(rows)[0]) else "a row"
         yield from cells.note(rows, f"{shown} may sum up the others, but is read as a result")
-    is_gap = pl.all() == -1
-    is_gap &= (is_gap | (pl.all() >= 0)).all() & (pl.all().abs() != 1).any()
-    if measures[0].basis != "named":
-        message = "-1 counts as a score; if it stands for a gap, clear it"
-        yield from cells.note(values.select(pl.any_horizontal(is_gap)).to_series(), message)
 
 
 def _sums_up(score: pl.Expr) -> pl.Expr:
@@ -170,7 +175,7 @@ def _sums_up(score: pl.Expr) -> pl.Expr:
     is_late = place >= pl.len() - _LAST_ROWS
     total, above = score.fill_null(0).cum_sum().shift(1), score.cum_count().shift(1)
     # Where other scores are as near to the mean, so may the last one be.
-    is_near = (score - (total / above).last()).abs() < 0.0051
+    is_near = (score - (total / above).last()).abs() < ROUNDING
     is_mean = is_near & (is_near.sum() == 1) & (place == pl.len() - 1)
     is_total = is_late & (above > 1) & ((score == total) | is_mean)
     stands_out = (~is_odd | is_late | (place == 0)).all() & ((~is_odd).sum() > 2)

@@ -16,7 +16,7 @@ from evaldf.frames import overflow
 from evaldf.readers.decoding.delimited import Grid
 from evaldf.readers.own_frames import frame_with
 from evaldf.readers.table import names
-from evaldf.readers.table.cells import Cells, Note, quoted
+from evaldf.readers.table.cells import ROUNDING, Cells, Note, quoted
 
 _GROUPS = ("model", "benchmark", "run")
 _LABELS = ("task_id", "row_id", "prompt", *_GROUPS)
@@ -63,13 +63,14 @@ def from_grid(grid: Grid, path: str, columns: Mapping[str, str], title: str | No
     notes += cells.note(repeats, "the header is repeated, which is not a result", "info")
     notes += cells.note(units, "a row of units or dashes is not a result, and is left out", "info")
     notes += cells.note(remarks, f"a remark is left out: {quoted(first.filter(remarks), 1)}")
-    # A name alone is as a rule a task that is yet to be graded, unless it is unlike the others.
-    is_unlike = prose & (not first.filter(~below).str.contains(" ").any())
-    is_title = ~first.str.contains(names.LIKE_A_TASK) & (len(kept) > 2)
-    is_title |= first.filter(count > 1).is_duplicated().any()
-    is_unlike |= alone & ~below & first.is_unique() & is_title
-    message = "what may be a title or a remark is read as an ungraded task"
-    notes += cells.note(is_unlike & ~(remarks | titles | other), message)
+    if alone.any():
+        # A name alone is as a rule a task that is yet to be graded, unless it is unlike the others.
+        is_unlike = prose & (not first.filter(~below).str.contains(" ").any())
+        is_title = ~first.str.contains(names.LIKE_A_TASK) & (len(kept) > 2)
+        is_title |= first.filter(count > 1).is_duplicated().any()
+        is_unlike |= alone & ~below & first.is_unique() & is_title
+        message = "what may be a title or a remark is read as an ungraded task"
+        notes += cells.note(is_unlike & ~(remarks | titles | other), message)
     if titles.any():
         top = next((c.strip() for row in reversed(grid.above) for c in row if c.strip()), "first")
         name = names.unique_names([*kept, "section"])[-1]
@@ -169,11 +170,11 @@ def _checked(cells: Cells, header: str, label: pl.Series, models: list[pl.Series
     results = pl.when(pl.col("label").is_null()).then(value)
     block = (pl.col("label").is_null() & pl.col("label").shift(1).is_not_null()).cum_sum()
     is_median = pl.col("label").str.contains("(?i)median")
-    rounding, fits = pl.when(value > 1).then(0.051).otherwise(0.0051), []
+    rounding, fits = pl.when(value > 1).then(0.051).otherwise(ROUNDING), []
     for scope in (block, pl.lit(0), *map(pl.lit, models)):
         mean, median = results.mean().over(scope), results.median().over(scope)
         fits += [
-            (value - results.sum().over(scope)).abs() < 0.0051,
+            (value - results.sum().over(scope)).abs() < ROUNDING,
             (value - pl.when(is_median).then(median).otherwise(mean)).abs() < rounding,
             (value > 1) & ((value - 100 * mean).abs() < 0.51),
         ]

@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from evaldf.errors import InputError
 from evaldf.readers.table import names
-from evaldf.readers.table.cells import Cells, quoted
+from evaldf.readers.table.cells import ROUNDING, Cells, quoted
 from evaldf.readers.table.layout import DECISIVE, Pick
 
 Picks = dict[str, Pick]
 
 _NUMERIC = ("score", "cost", "input_tokens", "output_tokens", "seconds", "margin")
 _SETTABLE = sorted({*names.LONG, *names.PAIRWISE, names.MODELS} - {"row_id"})
-_ROUNDING = 0.0051
 
 
 def named_columns(cells: Cells, columns: Mapping[str, str]) -> Picks:
@@ -78,7 +77,7 @@ def giving_stated(cells: Cells, headers: Sequence[str]) -> list[str]:
 
 def is_rounded(figure: float, mean: object) -> bool:
     """Whether a stated figure is `mean` as rounded, or that in percent."""
-    return isinstance(mean, float) and any(abs(figure / n - mean) <= _ROUNDING for n in (1, 100))
+    return isinstance(mean, float) and any(abs(figure / n - mean) <= ROUNDING for n in (1, 100))
 
 
 def _single(cells: Cells, role: str, candidates: list[str], picks: Picks) -> str | None:
